@@ -1,0 +1,10 @@
+# HRNet with a 2-D mask, from the Pansori paper.
+task: mask
+network: {name: hrnet, pool: none}
+frontend: {kind: mel, sample_rate: 16000, n_fft: 1024, hop: 500, bins: 32}
+window: {seconds: 60, stride: 50}
+data: {batch_size: 8}
+optimizer: {lr: 1.0e-3}
+trainer: {max_epochs: 120}
+demo:  # Applies only to the demo audio.
+  trainer: {max_steps: 150}

@@ -1,0 +1,28 @@
+"""Times as people and programs write them."""
+
+import re
+
+import numpy as np
+
+from rhythmseg.errors import InputError
+
+TIME = re.compile(r"([-+]?)((?:\d+:){0,2})((?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d{1,3})?)\s*s?")
+
+
+def seconds(text: str, line: int | None = None) -> float:
+    """From 83.5, 83,5, 1:23.5 or 0:01:23,5."""
+    match = TIME.fullmatch(text)
+    if not match:
+        raise InputError(f"{text[:40]!r} is not a time. Write seconds (83.5) or a clock time (1:23.5).", line=line)
+    sign, clock, last = match.groups()
+    value = float(last.replace(",", "."))
+    if clock:
+        value = round(
+            value + sum(int(part) * 60**power for power, part in enumerate(clock.split(":")[::-1]) if part), 9
+        )
+    return -value if sign == "-" else value
+
+
+def written(value: float) -> str:
+    """Every digit that is needed to read it back, and no exponent."""
+    return np.format_float_positional(value, trim="0")

@@ -1,0 +1,94 @@
+"""`compare`: one table of any runs."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rhythmseg import runs, tables
+from rhythmseg.config import flatten
+from rhythmseg.errors import InputError
+
+SCORES = ["iou", "pixel_accuracy", "mse", "boundary_f1_3s", "accuracy", "clip_f1", "roc_auc"]
+SCORES += ["f1", "map", "map50", "map75", "count_error", "frame_f1"]
+
+
+@dataclass(frozen=True)
+class Result:
+    folder: Path
+    config: dict[str, Any]
+    facts: dict[str, Any]
+    metrics: dict[str, Any]
+
+    @property
+    def recipe(self) -> dict[str, str]:
+        """All that repeats of one experiment share. Of the fold, that is how many there are."""
+        settings = self.config | {"data.fold": str(self.config["data.fold"]).rpartition("/")[2]}
+        return {
+            key: str(value) for key, value in settings.items() if not key.startswith((*runs.INCIDENTAL_KEYS, "seed"))
+        }
+
+
+def compare(paths: Sequence[Path], part: str) -> str:
+    """Seeds and folds of one config on one corpus make one row, as mean ± sd."""
+    groups: dict[tuple, list[Result]] = defaultdict(list)
+    for result in _results(paths):
+        groups[tuple(sorted(result.recipe.items())), result.facts["data"]["all"]].append(result)
+    rows = list(groups.values())
+    scored_on = [frozenset(result.facts["data"][part] for result in row) for row in rows]
+    sets = list(dict.fromkeys(scored_on))
+    names = [name for name in SCORES if any(f"{part}/{name}" in row[0].metrics for row in rows)]
+    cells = [["config", "runs", "parameters", "minutes", "audio s/s", *names, "data"]]
+    for row, data in zip(rows, scored_on):
+        minutes = statistics.mean(each.facts["training_seconds"] for each in row) / 60
+        speed = statistics.mean(each.facts["audio_seconds"] for each in row) / max(60 * minutes, 0.1)
+        scores = [_spread([each.metrics.get(f"{part}/{name}") for each in row]) for name in names]
+        corpus = Path(row[0].config["data.root"] or "demo").name
+        cells.append(
+            [_title(row[0], rows), len(row), row[0].metrics["parameters"], f"{minutes:.1f}", round(speed), *scores]
+        )
+        cells[-1].append(f"{sets.index(data) + 1}: {corpus}")
+    notes = [f"Scores are on the {part} split."]
+    if len(sets) > 1:
+        notes.append("These runs were scored on different data. Compare only rows with the same number under `data`.")
+    for result in (result for row in rows for result in row):
+        model = result.folder / runs.MODEL
+        if model.exists() and runs.file_hash(model) != result.facts["model"]:
+            notes.append(f"{model} has been tuned since it was scored. `rhythmseg test` gives its present scores.")
+    return "\n\n".join([tables.table(cells if len(sets) > 1 else [row[:-1] for row in cells]), *notes])
+
+
+def _results(paths: Sequence[Path]) -> list[Result]:
+    folders: dict[Path, Path] = {}
+    for path in paths:
+        found = [path.parent] if path.is_file() else sorted(facts.parent for facts in path.rglob(runs.FACTS))
+        if not found:
+            raise InputError("holds no run. Give folders that `fit` wrote, or a folder above them.", path)
+        folders |= {folder.resolve(): folder for folder in found}
+    results = []
+    for run in map(runs.Run, folders.values()):
+        if not run.is_finished:
+            raise InputError("is not a finished run. Resume it, or name only the others.", run.folder)
+        results.append(
+            Result(run.folder, dict(flatten(run.read(runs.CONFIG))), run.read(runs.FACTS), run.read(runs.METRICS))
+        )
+    return results
+
+
+def _title(result: Result, rows: list[list[Result]]) -> str:
+    """The config's name, and whatever tells this row from others of that name."""
+    own = result.recipe
+    namesakes = [row[0].recipe for row in rows if row[0].recipe["name"] == own["name"]]
+    differences = [
+        f"{key}={value}" for key, value in own.items() if any(other.get(key) != value for other in namesakes)
+    ]
+    return " ".join([own["name"], *differences])
+
+
+def _spread(values: list[float | None]) -> str:
+    known = [value for value in values if value is not None]
+    if len(known) < 2:
+        return f"{known[0]:.3f}" if known else "-"
+    return f"{statistics.mean(known):.3f} ± {statistics.stdev(known):.3f}"

@@ -1,0 +1,109 @@
+"""A corpus from a folder: its files found, decoded, grouped into classes, split and checked."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from rhythmseg import labels
+from rhythmseg.cache import cached
+from rhythmseg.config import DataConfig
+from rhythmseg.corpus import checks, folder, index, ring, splits
+from rhythmseg.corpus.recording import PARTS, Corpus, Problem, Recording
+from rhythmseg.errors import InputError, some
+from rhythmseg.progress import log, progress
+
+__all__ = ["PARTS", "Corpus", "Problem", "Recording"]
+MOST_PROBLEMS_SHOWN = 10
+
+
+def read_labels(root: Path, tier: str | None) -> Corpus:
+    """The annotations of a folder, with no audio opened and no label grouped."""
+    if not root.is_dir():
+        raise InputError("there is no such folder. Give one that holds audio files and their labels.", root)
+    instances = ring.instance_files(root)
+    corpus = Corpus(root, is_ring=bool(instances))
+    if instances:
+        ring.find_recordings(corpus, instances)
+    else:
+        folder.find_recordings(corpus, tier)
+    index.apply_index(corpus)
+    for recording in corpus.recordings:
+        checks.keep_usable_labels(corpus, recording)
+    return corpus
+
+
+def load_corpus(data: DataConfig, kind: str | None, sample_rate: int | None) -> Corpus:
+    """Problems are collected, not raised. `kind` is sections or events, if that is known."""
+    corpus = read_labels(Path(str(data.root)).expanduser(), data.tier)
+    _decode(corpus, sample_rate)
+    group_labels(corpus, data.labels)
+    kind = kind or ("events" if corpus.is_ring else "sections" if corpus.choice in ("jangdan", "pansori7") else None)
+    checks.check_labels(corpus, kind)
+    return corpus
+
+
+def group_labels(corpus: Corpus, choice: object) -> None:
+    written = corpus.labels
+    corpus.choice = choice or ("ring13" if corpus.is_ring else labels.default_choice(written))
+    corpus.classes = classes = labels.group(written, corpus.choice)
+    for recording in corpus.recordings:
+        corpus.left_out += [segment for segment in recording.segments if classes[segment.label] is None]
+        recording.segments = [replace(each, label=name) for each in recording.segments if (name := classes[each.label])]
+
+
+def split_and_check(corpus: Corpus, data: DataConfig) -> None:
+    try:
+        if not any(recording.decoded and recording.segments for recording in corpus.recordings):
+            remedy = "Check data.labels." if corpus.left_out else "Put a.csv (start,end,label) beside each a.wav."
+            raise InputError(f"holds no audio with labels to use. {remedy}")
+        splits.split_corpus(corpus, data)
+    except InputError as error:
+        if not any(
+            problem.severity == "error" for problem in corpus.problems
+        ):  # Or else it may only follow from those.
+            corpus.fail(InputError(error.message, corpus.root))
+    checks.check_splits(corpus)
+
+
+def stop_on_errors(corpus: Corpus) -> None:
+    """Log the warnings, and raise the errors as one."""
+    for severity in ("warning", "error"):
+        lines = [str(problem) for problem in corpus.problems if problem.severity == severity]
+        if (more := len(lines) - MOST_PROBLEMS_SHOWN) > 0:
+            lines[-more:] = [f"{severity}: and {more} more, which `rhythmseg check` lists."]
+        if lines and severity == "error":
+            raise InputError("\n".join(lines).removeprefix("error: "))
+        for line in lines:
+            log.warning(line)
+
+
+def _decode(corpus: Corpus, sample_rate: int | None) -> None:
+    def decode(recording: Recording) -> InputError | None:
+        assert recording.audio_file
+        try:
+            recording.decoded = cached(recording.audio_file, sample_rate)
+            checks.fit_labels_to_audio(recording)
+        except InputError as error:
+            recording.decoded = None
+            return error
+        except FileNotFoundError:
+            return InputError("is a link to nothing. Restore the file or remove the link.", recording.audio_file)
+        return None
+
+    audible = [recording for recording in corpus.recordings if recording.audio_file]
+    orphans = [recording for recording in corpus.recordings if not recording.audio_file]
+    if corpus.is_ring and orphans:
+        versions = some(sorted({recording.performer for recording in orphans}), 16)
+        corpus.warn(f"{len(orphans)} annotated acts have no audio, and are left out (of {versions}).", corpus.root)
+    else:
+        for recording in orphans:
+            corpus.warn(f"has labels for {recording.name}, but there is no audio of that name.", recording.labels_file)
+    threads = ThreadPoolExecutor(4)
+    try:
+        for error in progress(threads.map(decode, audible), "Reading audio", total=len(audible), unit="file"):
+            if error:
+                corpus.fail(error)
+    finally:
+        threads.shutdown(cancel_futures=True)
+    if audible:  # With no audio at all, `check` still counts the labels.
+        corpus.recordings = [recording for recording in audible if recording.decoded]

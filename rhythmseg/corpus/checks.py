@@ -1,0 +1,113 @@
+"""What can be wrong with a corpus whose files all open."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from rhythmseg.corpus.recording import PARTS, Corpus, Recording
+from rhythmseg.errors import InputError, some
+from rhythmseg.labels import loose, tidy
+from rhythmseg.segments import Segment
+
+SLACK_SECONDS = 0.5  # How far a hand may slip: past the end of the audio, or into the next section.
+
+
+def keep_usable_labels(corpus: Corpus, recording: Recording) -> None:
+    """Points mark no time, and a label with no name belongs to no class."""
+    points = [segment for segment in recording.segments if not segment.duration]
+    recording.segments = [replace(each, label=tidy(each.label)) for each in recording.segments if each.duration]
+    if points and not recording.segments:
+        message = "has only point labels. Give each label a start and an end."
+        corpus.fail(InputError(message, recording.labels_file, points[0].line))
+    elif points:
+        corpus.warn(f"has {len(points)} point labels, which are left out.", recording.labels_file, points[0].line)
+    for segment in [segment for segment in recording.segments if not segment.label][:1]:
+        message = f"the label at {segment.start:g} s has no name. Name it or delete it."
+        corpus.fail(InputError(message, recording.labels_file, segment.line))
+
+
+def fit_labels_to_audio(recording: Recording) -> None:
+    duration = recording.audio.duration
+    last = max(recording.segments, key=lambda segment: segment.end, default=None)
+    if last and not recording.is_clip and last.end > duration + SLACK_SECONDS:
+        ratio = last.end / duration
+        cause = "Check that these labels belong to this audio, and that the audio is whole."
+        if ratio > 20:
+            cause = f"The times look like {'milliseconds' if ratio <= 1001 else 'samples'}: make them seconds."
+        message = f"a label ends at {last.end:g} s, but {recording.name} lasts {duration:g} s. {cause}"
+        raise InputError(message, recording.labels_file, last.line)
+    if recording.start >= duration:
+        message = f"lasts {duration:g} s, but recordings.csv starts it at {recording.start:g} s. Correct that row."
+        raise InputError(message, recording.audio_file)
+    recording.end = min(recording.end, duration)
+    recording.segments = [
+        replace(each, end=min(each.end, duration)) for each in recording.segments if each.start < duration
+    ]
+
+
+def check_labels(corpus: Corpus, kind: str | None) -> None:
+    spellings = defaultdict(list)
+    for label in corpus.labels:
+        spellings[loose(label)].append(label)
+    for alike in (labels for labels in spellings.values() if len(labels) > 1):
+        recording, segment = next((r, s) for r in corpus.recordings for s in r.segments if s.label == alike[-1])
+        message = (
+            f"the labels {some(map(repr, alike))} differ only in case, spaces or hyphens, and are separate classes."
+        )
+        corpus.warn(
+            f"{message} If they are one, respell them or map them with data.labels.",
+            recording.labels_file,
+            segment.line,
+        )
+    for recording in corpus.recordings:
+        if any(segment.confidence not in (None, 1) for segment in recording.segments):
+            corpus.warn("has confidences, so it may hold predictions that nobody has checked.", recording.labels_file)
+        repeats = [b for a, b in zip(recording.segments, recording.segments[1:]) if a == b]
+        if repeats:
+            corpus.warn(
+                f"repeats {len(repeats)} labels exactly, and each counts.", recording.labels_file, repeats[0].line
+            )
+    if kind != "events":
+        check_overlaps(corpus, kind)
+
+
+def check_overlaps(corpus: Corpus, kind: str | None) -> None:
+    for recording in corpus.recordings:
+        for earlier, later in _overlaps(recording.segments):
+            message = f"{later.label} at {later.start:g} s overlaps {earlier.label}, which ends at {earlier.end:g} s."
+            if kind is None:
+                hint = "Events may overlap, sections may not: `--as sections` lists every such place."
+                return corpus.warn(f"{message} {hint}", recording.labels_file, later.line)
+            remedy = "Sections cannot overlap: move one, or treat the labels as events."
+            corpus.fail(InputError(f"{message} {remedy}", recording.labels_file, later.line))
+
+
+def _overlaps(segments: list[Segment]) -> Iterator[tuple[Segment, Segment]]:
+    latest = None
+    for segment in segments:
+        if latest and latest.label != segment.label and min(latest.end, segment.end) - segment.start > SLACK_SECONDS:
+            yield latest, segment
+        if not latest or segment.end > latest.end:
+            latest = segment
+
+
+def check_splits(corpus: Corpus) -> None:
+    by_sound: dict[str, Recording] = {}
+    by_labels: dict[tuple, Recording] = {}
+    for recording in (recording for recording in corpus.recordings if recording.split):
+        twin = by_sound.setdefault(recording.audio.digest, recording)
+        alike = by_labels.setdefault((round(recording.audio.duration), *recording.segments), recording)
+        if twin.audio_file != recording.audio_file and twin.split != recording.split:
+            message = f"({recording.split}) is the same audio as {twin.name} ({twin.split}). Remove one of them."
+            corpus.fail(InputError(message, recording.audio_file))
+        elif twin.audio_file != recording.audio_file:
+            corpus.warn(f"is the same audio as {twin.name}, so it counts twice.", recording.audio_file)
+        elif alike.split != recording.split and len(recording.segments) > 2:
+            message = f"({recording.split}) has the length and labels of {alike.name} ({alike.split})."
+            corpus.warn(f"{message} If it is a copy, remove it.", recording.audio_file)
+    labels = set(corpus.labels)
+    for part in (part for part in PARTS if corpus.part(part)):
+        if missing := sorted(labels - {segment.label for each in corpus.part(part) for segment in each.segments}):
+            effect = "cannot be learnt" if part == "train" else "will be shown as absent"
+            remedy = "Label more recordings, change the split, or narrow data.labels."
+            corpus.warn(f"the {part} split has no {some(missing, 20)}, which {effect}. {remedy}", corpus.root)

@@ -1,0 +1,129 @@
+"""A folder of audio files, each with an annotation file of the same stem, or in a subfolder named after its class."""
+
+import math
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from rhythmseg import annotations, audio
+from rhythmseg.annotations import Annotation, NotAnnotations
+from rhythmseg.corpus import index
+from rhythmseg.corpus.recording import PARTS, Corpus, Recording
+from rhythmseg.errors import InputError, some
+from rhythmseg.files import composed, find_files, name_key
+from rhythmseg.segments import Segment
+
+ADDED_BY_EDITORS = re.compile(r"(\.audacity|(\.table\.\d+)?\.selections)$", re.IGNORECASE)
+MAY_BE_NOTES = (".txt", ".json")
+
+
+def find_recordings(corpus: Corpus, tier: str | None) -> None:
+    """Labels without audio become recordings too, since `score` needs none."""
+    sounds: dict[str, list[Path]] = defaultdict(list)
+    for path in find_files(corpus.root, audio.SUFFIXES):
+        sounds[name_key(_stem(path, corpus))].append(path)
+    endings = _by_ending(sounds)
+    recordings: dict[str, Recording] = {}
+    unreadable = set()
+    for path in find_files(corpus.root, annotations.SUFFIXES):
+        if path.name.lower() == index.NAME:
+            continue
+        try:
+            found = annotations.read(path, tier)
+            for annotation in found:
+                stem = _stem(path, corpus)
+                if annotation.audio_name and (len(found) > 1 or name_key(stem) not in sounds):
+                    stem = _named_audio(annotation, endings, path) or (
+                        stem if len(found) == 1 and not sounds else annotations.stem_of(annotation)
+                    )
+                _add(recordings, stem, path, annotation, sounds.get(name_key(stem), []), corpus)
+        except InputError as error:
+            has_audio = name_key(_stem(path, corpus)) in sounds
+            if isinstance(error, NotAnnotations) and (
+                path.suffix.lower() in MAY_BE_NOTES or (sounds and not has_audio)
+            ):
+                corpus.warn(f"is ignored, because it {error.message}", path)
+            else:
+                corpus.fail(error)
+                unreadable.add(name_key(_stem(path, corpus)))
+    corpus.recordings = [recordings[key] for key in sorted(recordings)]
+    unlabelled = [
+        path for key, paths in sounds.items() if key not in recordings and key not in unreadable for path in paths
+    ]
+    if len(unlabelled) >= len(sounds) and _are_in_class_folders(unlabelled, corpus.root):
+        corpus.recordings = [_clip(path, corpus.root) for path in unlabelled]
+    else:
+        for path in unlabelled:
+            corpus.warn(f"has no labels, and is left out. Put them beside it as {path.stem}.csv.", path)
+
+
+def _stem(path: Path, corpus: Corpus) -> str:
+    """`sub/a` for `sub/a.wav`, `sub/a.csv` and `sub/a.wav.csv`."""
+    stem = path.relative_to(corpus.root).with_suffix("")
+    if path.suffix.lower() in annotations.SUFFIXES:
+        stem = Path(ADDED_BY_EDITORS.sub("", stem.as_posix()))
+        stem = stem.with_suffix("") if stem.suffix.lower() in audio.SUFFIXES else stem
+    return composed(stem.as_posix())
+
+
+def _add(
+    recordings: dict[str, Recording], stem: str, path: Path, annotation: Annotation, sounds: list[Path], corpus: Corpus
+) -> None:
+    if len(sounds) > 1:
+        raise InputError(f"could belong to any of {some(sound.name for sound in sounds)}. Keep one of those.", path)
+    name = composed(sounds[0].relative_to(corpus.root).as_posix()) if sounds else stem
+    first = recordings.setdefault(
+        name_key(stem), Recording(name, sounds[0] if sounds else None, path, annotation.segments)
+    )
+    if _without_confidence(first.segments) != _without_confidence(annotation.segments):
+        raise InputError(f"and {first.labels_file} give different labels for {name}. Keep one of them.", path)
+
+
+def _without_confidence(segments: list[Segment]) -> list[tuple[float, float, str]]:
+    return [(round(segment.start, 3), round(segment.end, 3), segment.label) for segment in segments]
+
+
+def _upload_key(name: str) -> str:
+    """Label Studio turns the spaces of an uploaded name into underscores, and drops its punctuation."""
+    return re.sub(r"[^\w./-]", "", name_key(name).replace(" ", "_"))
+
+
+def _by_ending(sounds: dict[str, list[Path]]) -> dict[str, list[str]]:
+    endings = defaultdict(list)
+    for key in sounds:
+        parts = _upload_key(key).split("/")
+        for first in range(len(parts)):
+            endings["/".join(parts[first:])].append(key)
+    return endings
+
+
+def _named_audio(annotation: Annotation, endings: dict[str, list[str]], path: Path) -> str | None:
+    """The audio file that shares the longest end of its path with the name in an export."""
+    parts = _upload_key(annotation.audio_name).rsplit(".", 1)[0].split("/")
+    for first in range(len(parts)):
+        matches = endings.get("/".join(parts[first:]), [])
+        if len(matches) > 1:
+            raise InputError(
+                f"{annotation.audio_name} could be any of {some(matches)}. Give those different names.", path
+            )
+        if matches:
+            return matches[0]
+    return None
+
+
+def _are_in_class_folders(sounds: list[Path], root: Path) -> bool:
+    paths = [_class_and_split(path, root)[0] for path in sounds]
+    return all(paths) and len(set(paths)) > 1
+
+
+def _class_and_split(path: Path, root: Path) -> tuple[str, str]:
+    """From `class/a.wav` or `train/class/a.wav`."""
+    folders = [*path.relative_to(root).parent.parts, ""]
+    split = folders.pop(0).lower() if folders[0].lower() in PARTS else ""
+    return composed(folders[0]), split
+
+
+def _clip(path: Path, root: Path) -> Recording:
+    label, split = _class_and_split(path, root)
+    name = composed(path.relative_to(root).as_posix())
+    return Recording(name, path, None, [Segment(0, math.inf, label)], split=split, is_clip=True)

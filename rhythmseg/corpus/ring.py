@@ -1,0 +1,79 @@
+"""Wagner's Ring: the published leitmotif instances, with whichever performances the user owns."""
+
+import re
+from pathlib import Path
+
+from rhythmseg import annotations, audio
+from rhythmseg.corpus.recording import Corpus, Recording
+from rhythmseg.errors import InputError
+from rhythmseg.files import composed, find_files, name_key
+from rhythmseg.progress import log
+
+CONDUCTORS = {
+    **{"Ba": "barenboim", "Bh": "b(?:ö|oe|o)hm", "Bo": "boulez", "Fu": "furtw", "Ha": "haitink", "Ja": "janowski"},
+    **{"Ka": "karajan", "Ke": "keilberth", "Kr": "krau(?:ss|s)", "Le": "levine", "Ne": "neuhold", "Sa": "sawallisch"},
+    **{"So": "solti", "Sw": "swarow", "Th": "thielemann", "We": "weigle"},
+}
+# The first name counts: KeilberthFurtw1952 is Keilberth's.
+VERSION = re.compile("|".join(f"(?P<{code}>{name}|\\bp-{code.lower()}\\b)" for code, name in CONDUCTORS.items()))
+ACT = re.compile(r"(?:^|wwv0?86)(a|[bc]-[1-3]|d-[0-3])(?:_|$|\.)")
+PAPER_TRAIN = ["Bo", "Bh", "Fu", "Ja", "Ke", "Kr", "Le", "Ne", "Sa", "Th"]
+PAPER_HELD_OUT = {"Ka": "val", "Sw": "val", "We": "test"}
+HELD_OUT_ACTS = {"D-1": "val", "D-3": "val", "B-2": "test", "C-3": "test"}
+
+
+def instance_files(root: Path) -> list[Path]:
+    files = find_files(root, {".csv"})
+    return [path for path in files if "instances" in map(str.lower, path.absolute().parts[-3:-1]) and identify(path)]
+
+
+def identify(path: Path) -> tuple[str, str] | None:
+    """Version and act: `P-Ka/B-2.csv`, `Wagner_RingKarajan_…/B-2.csv` or `Wagner_WWV086B-2_Karajan1966.wav`."""
+    name, folder = name_key(path.name), name_key(path.parent.name).replace("p-bö", "p-bh")
+    version, act = VERSION.search(name) or VERSION.search(folder), ACT.search(name)
+    return (str(version.lastgroup), act[1].upper()) if version and act else None
+
+
+def find_recordings(corpus: Corpus, files: list[Path]) -> None:
+    recordings: dict[tuple[str, str] | None, Recording] = {}
+    for path in files:
+        version, act = identity = identify(path) or ("", "")
+        try:
+            if identity in recordings:
+                raise InputError(f"and {recordings[identity].labels_file} are the same act. Keep one.", path)
+            recordings[identity] = Recording(
+                f"P-{version}/{act}", None, path, annotations.read(path)[0].segments, version, act
+            )
+        except InputError as error:
+            corpus.fail(error)
+    for path in find_files(corpus.root, audio.SUFFIXES):
+        recording = recordings.get(identify(path))
+        if recording is None:
+            corpus.warn("is left out: it is not named like an annotated act (Wagner_WWV086B-1_Krauss1953.wav).", path)
+        elif recording.audio_file:
+            corpus.fail(InputError(f"and {recording.audio_file} are the same act. Keep one.", path))
+        else:
+            recording.audio_file, recording.name = path, composed(path.relative_to(corpus.root).as_posix())
+    corpus.recordings = list(recordings.values())
+
+
+def version_split(owned: set[str]) -> dict[str, str]:
+    """The paper's split, as far as the owned versions allow."""
+    if owned >= {*PAPER_TRAIN, *PAPER_HELD_OUT}:
+        log.info("Using the paper's version split, which has no place for Ba, Ha and So.")
+        return dict.fromkeys(PAPER_TRAIN, "train") | PAPER_HELD_OUT
+    if len(owned) < 3:
+        raise InputError(
+            f"a version split needs three versions, and there are {len(owned)}. Add more, or set data.split=act."
+        )
+    others = sorted(owned, reverse=True)
+    test = next(version for version in ["We", "Kr", *others] if version in owned)
+    val = next(version for version in ["Ka", "Sw", "Fu", *others] if version in owned - {test})
+    log.info(f"Without all of the paper's versions: validating on {val}, testing on {test}, training on the rest.")
+    return dict.fromkeys(owned, "train") | {val: "val", test: "test"}
+
+
+def act_split(owned: set[str]) -> dict[str, str] | None:
+    """None if the owned acts cannot fill the three splits in this way."""
+    split = {act: HELD_OUT_ACTS.get(act, "train") for act in owned}
+    return split if len(set(split.values())) == 3 else None

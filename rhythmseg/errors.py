@@ -1,0 +1,32 @@
+"""Mistakes that the user can put right."""
+
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+
+
+class InputError(ValueError):
+    """Something wrong with a file or a setting. The command line shows it without a traceback."""
+
+    def __init__(self, message: str, file: Path | str | None = None, line: int | None = None) -> None:
+        super().__init__(located(message, file, line))
+        self.message, self.file, self.line = message, file, line
+
+
+def located(message: str, file: Path | str | None, line: int | None) -> str:
+    if file is None:
+        return message
+    return f"{file}, line {line}: {message}" if line else f"{file}: {message}"
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence with the nearest choice, or with all of them if none is near."""
+    choices = list(choices)
+    nearest = difflib.get_close_matches(word, choices, n=1)
+    return f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {', '.join(choices)}."
+
+
+def some(names: Iterable[object], most: int = 5) -> str:
+    """A list short enough for a message."""
+    shown = [str(name) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")

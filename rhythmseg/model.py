@@ -1,0 +1,134 @@
+"""A front-end, a network and a task, with all that is needed to use them, in one file."""
+
+from __future__ import annotations
+
+import pickle
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rhythmseg import __version__
+from rhythmseg.audio import AudioFile, Samples, Source
+from rhythmseg.config import Config, make_config
+from rhythmseg.errors import InputError
+from rhythmseg.evidence import Evidence, Frames, Thresholds
+from rhythmseg.files import atomic
+from rhythmseg.frontend import Frontend, shift_pitch
+from rhythmseg.hardware import pick_device
+from rhythmseg.inference import gather_evidence
+from rhythmseg.networks import build_network
+from rhythmseg.runs import model_file
+from rhythmseg.segments import Segment
+from rhythmseg.tasks import TASKS
+from rhythmseg.timing import DECIMALS
+
+FORMAT_VERSION = 1
+
+
+class Model(nn.Module):
+    """`recordings` says which audio trained, validated and tested it."""
+
+    def __init__(self, config: Config, labels: list[str]) -> None:
+        super().__init__()
+        self.config, self.labels = config, labels
+        self.frontend = Frontend(config.frontend)
+        self.network = build_network(config.network, len(labels))
+        self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.task = TASKS[config.task](config, labels, self.network.step)
+        self.thresholds = Thresholds.shared(len(labels))
+        self.grouping: Any = None  # What `data.labels` came to, so that other corpora are grouped alike.
+        self.recordings: list[dict[str, Any]] = []
+        if self.network.task != config.task:
+            raise InputError(f"this network needs task={self.network.task}, not task={config.task}.")
+        if config.frontend.bins % self.network.multiple or self.task.window_frames % self.network.multiple:
+            raise InputError(
+                f"this network needs bins and frames in multiples of {self.network.multiple}, not "
+                f"{config.frontend.bins} and {self.task.window_frames}. Change frontend.bins or window.seconds."
+            )
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def forward(self, samples: Tensor) -> Tensor:
+        features = self.frontend(samples)
+        if self.training and self.config.data.pitch_shift:
+            features = shift_pitch(features, self.config.data.pitch_shift)
+        # With one channel, only a permutation from this order tells torch to go on channels-last.
+        return self.network(features[:, 0, :, :, None].contiguous().permute(0, 3, 1, 2)).float()
+
+    def evidence(self, audio: Any, sample_rate: int | None = None) -> Evidence:
+        """Frame probabilities or scored candidates for a file, or for an array of samples at `sample_rate`."""
+        if isinstance(audio, AudioFile):
+            return self.listen(audio)
+        if isinstance(audio, str | PathLike):
+            return self.listen(AudioFile(Path(audio)))
+        if sample_rate is None:
+            raise InputError("an array of samples needs its sample_rate.")
+        return self.listen(Samples(audio.detach().cpu() if isinstance(audio, Tensor) else audio, sample_rate))
+
+    def listen(self, source: Source) -> Evidence:
+        was_training = self.training
+        try:
+            return gather_evidence(self.eval(), self.task, source, self.device)
+        finally:
+            self.train(was_training)
+
+    def predict(self, audio: Any, sample_rate: int | None = None, threshold: float | None = None) -> list[Segment]:
+        """Segments in order of start. For events, `threshold` replaces the tuned thresholds."""
+        thresholds = self.thresholds_for(threshold)
+        return self.task.decode(self.evidence(audio, sample_rate), thresholds).segments(self.labels)
+
+    def thresholds_for(self, threshold: float | None) -> Thresholds:
+        if threshold is None:
+            return self.thresholds
+        if self.task.kind != "events":
+            raise InputError("this model finds sections, which have no threshold. Leave it out.")
+        if not 0 <= threshold <= 1:
+            raise InputError(f"a threshold lies between 0 and 1, and {threshold} does not.")
+        return Thresholds.shared(len(self.labels), threshold)
+
+    def classify(self, audio: Any, sample_rate: int | None = None) -> Segment:
+        """One label for the whole recording: the class with the highest mean probability."""
+        if self.task.kind != "sections":
+            raise InputError("this model finds events, so it cannot give one label for a whole recording.")
+        frames = self.evidence(audio, sample_rate)
+        assert isinstance(frames, Frames)
+        mean = frames.probabilities.mean(0, dtype=np.float64)
+        return Segment(0.0, frames.duration, self.labels[mean.argmax()], round(float(mean.max()), DECIMALS))
+
+    def save(self, path: Path) -> None:
+        contents = {
+            "format_version": FORMAT_VERSION,
+            "package_version": __version__,
+            "config": asdict(self.config),
+            "labels": self.labels,
+            "state_dict": {name: tensor.cpu() for name, tensor in self.state_dict().items()},
+            "thresholds": {name: values.tolist() for name, values in asdict(self.thresholds).items()},
+            "grouping": self.grouping,
+            "recordings": self.recordings,
+        }
+        with atomic(path) as file:
+            torch.save(contents, file)
+
+    @staticmethod
+    def load(path: str | PathLike[str], device: str | None = None) -> Model:
+        file, target = model_file(Path(path)), pick_device(device)
+        try:
+            contents = torch.load(file, map_location="cpu", weights_only=True)
+            if contents["format_version"] > FORMAT_VERSION:
+                raise InputError(f"was saved by rhythmseg {contents['package_version']}. Upgrade to open it.", file)
+            model = Model(make_config(contents["config"]), contents["labels"])
+            model.load_state_dict(contents["state_dict"])
+            model.thresholds = Thresholds(**{name: np.array(values) for name, values in contents["thresholds"].items()})
+            model.grouping, model.recordings = contents["grouping"], contents["recordings"]
+        except (InputError, PermissionError):
+            raise
+        except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, TypeError, ValueError, OSError):
+            raise InputError("is not a rhythmseg model, or is damaged. Give the model.ckpt of a run.", file) from None
+        return model.to(target).eval()

@@ -1,0 +1,30 @@
+"""DeepLabV3+, the Pansori paper's best segmenter."""
+
+import re
+
+import segmentation_models_pytorch as smp
+from torch import Tensor
+
+from rhythmseg.errors import InputError
+from rhythmseg.networks import BaseNetwork
+
+
+class Network(BaseNetwork):
+    task = "mask"
+    step = 4
+    multiple = 16
+    smallest_batch = 2  # Its pooled branch gives batch norm one value for each window.
+
+    def __init__(self, classes: int, encoder: str = "resnet18") -> None:
+        super().__init__()
+        try:
+            if not re.fullmatch(r"[\w-]+", encoder):  # timm would fetch a name such as hf-hub:owner/model.
+                raise ValueError
+            self.deeplab = smp.DeepLabV3Plus(encoder, encoder_weights=None, in_channels=1, classes=classes)
+        except (KeyError, RuntimeError, ValueError, TypeError):
+            raise InputError(
+                f"network.encoder={encoder} does not suit DeepLabV3+. Try resnet18 or tu-xception65."
+            ) from None
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.deeplab(features)

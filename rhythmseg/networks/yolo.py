@@ -1,0 +1,40 @@
+"""The leitmotif paper's one-dimensional YOLO."""
+
+import torch
+from torch import Tensor, nn
+
+from rhythmseg.networks import ANCHORS, BaseNetwork, convolution
+
+# Channels, kernel, stride and padding, as (frequency, time) where the two differ.
+LAYERS = [
+    (16, 7, 2, 3),
+    (32, 3, 2, 1),
+    (64, 3, 1, 1),
+    (32, 1, 1, 0),
+    (64, 3, 2, 1),
+    (128, 3, (1, 2), 1),
+    (64, 1, 1, 0),
+    (128, 3, 2, 1),
+    (256, 3, 2, 1),
+    (512, 3, 1, (0, 1)),
+]
+
+
+class Network(BaseNetwork):
+    task = "interval"
+    step = 64
+
+    def __init__(self, classes: int) -> None:
+        super().__init__()
+        self.body, inputs = nn.Sequential(), 1
+        for outputs, kernel, stride, padding in LAYERS:
+            self.body.append(convolution(inputs, outputs, kernel, stride=stride, padding=padding))
+            inputs = outputs
+        self.hidden = nn.Sequential(nn.Linear(inputs, 512), nn.LeakyReLU(0.1))
+        self.head = nn.Linear(512, ANCHORS * (3 + classes))
+        with torch.no_grad():
+            self.head.bias.view(ANCHORS, -1)[:, 0] = -2  # Most slots are empty.
+
+    def forward(self, features: Tensor) -> Tensor:
+        cells = self.body(features).amax(2).mT  # The paper's 84 bins leave only one.
+        return self.head(self.hidden(cells)).unflatten(2, (ANCHORS, -1))

@@ -1,0 +1,110 @@
+"""`predict` and `convert`: where annotation files go, without ever replacing a user's labels."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from rhythmseg import annotations, audio
+from rhythmseg.annotations import Annotation, Format
+from rhythmseg.audio import AudioFile
+from rhythmseg.errors import InputError
+from rhythmseg.files import find_files, name_key, write_text
+from rhythmseg.progress import log, progress
+from rhythmseg.segments import Segment
+
+Predict = Callable[[AudioFile], list[Segment]]
+
+
+def predict_files(
+    predict: Predict, inputs: Sequence[Path], folder: Path | None, format_: Format, overwrite: bool
+) -> None:
+    """One bad file does not stop the rest."""
+
+    def annotate(path: Path) -> str:
+        sound = AudioFile(path)
+        return format_.write(Annotation(predict(sound), path.name, sound.duration))
+
+    if folder is None:
+        if len(inputs) > 1 or inputs[0].is_dir():
+            raise InputError("several files or a folder need somewhere to go. Add --output FOLDER.")
+        sys.stdout.write(annotate(inputs[0]))
+        return
+    if folder.is_file():
+        raise InputError("is a file. Give --output a folder.", folder)
+    jobs, failures = _jobs(inputs, folder, format_.suffix), 0
+    for source, target in progress(jobs, "Predicting", unit="file"):
+        try:
+            _check_replaceable(source, target, overwrite)
+            write_text(target, annotate(source))
+        except (InputError, OSError) as error:
+            log.error(f"error: {error}")
+            failures += 1
+    if failures:
+        raise InputError(
+            f"{failures} of {len(jobs)} files were not done." + f" The rest are in {folder}" * (failures < len(jobs))
+        )
+    log.info(f"Wrote {len(jobs)} files to {folder}")
+
+
+def _jobs(inputs: Sequence[Path], folder: Path, suffix: str) -> list[tuple[Path, Path]]:
+    sources: dict[Path, Path] = {}
+    for path in inputs:
+        found = find_files(path, audio.SUFFIXES) if path.is_dir() else [path]
+        if not found:
+            raise InputError("holds no audio files. Check the path.", path)
+        sources |= {file: folder / file.relative_to(path if path.is_dir() else path.parent) for file in found}
+    # a.wav and a.mp3 become a.wav.csv and a.mp3.csv.
+    stems = Counter(name_key(str(target.with_suffix(""))) for target in sources.values())
+    jobs: dict[str, tuple[Path, Path]] = {}
+    for source, target in sources.items():
+        target = target.with_suffix(
+            (target.suffix if stems[name_key(str(target.with_suffix("")))] > 1 else "") + suffix
+        )
+        other, _ = jobs.setdefault(name_key(str(target)), (source, target))
+        if other != source:
+            raise InputError(f"and {other} would both be written to {target}. Give the folder above them.", source)
+    return list(jobs.values())
+
+
+def _check_replaceable(source: Path, target: Path, overwrite: bool) -> None:
+    if not target.exists():
+        return
+    if _holds_labels(source, target):
+        raise InputError(
+            "lies beside its audio, so it counts as labels and is never replaced. Choose another --output.", target
+        )
+    if not overwrite:
+        raise InputError("exists already. Add --overwrite to replace it, or choose another --output.", target)
+
+
+def _holds_labels(source: Path, target: Path) -> bool:
+    """Beside its audio, a file is a corpus's labels, or may have been corrected into them."""
+    return target.parent.samefile(source.parent) or any(
+        target.with_suffix(suffix).exists() for suffix in (source.suffix, *audio.SUFFIXES)
+    )
+
+
+def convert(source: Path, target: str, format_name: str | None, tier: str | None) -> None:
+    """A file for many recordings becomes a folder of files."""
+    found, path = annotations.read(source, tier), Path(target)
+    is_folder = target != "-" and (path.is_dir() or target.endswith("/") or (len(found) > 1 and not path.suffix))
+    if format_name or is_folder or target == "-":
+        format_ = annotations.format_named(format_name or "csv")
+    else:
+        format_ = annotations.format_of(path)
+    if len(found) > 1 and not is_folder:
+        raise InputError(f"holds {len(found)} recordings. Give a folder to write them to.", source)
+    found = [replace(each, audio_name=each.audio_name or f"{source.stem}.wav") for each in found]
+    if target == "-":
+        sys.stdout.write(format_.write(found[0]))
+        return
+    targets = [path / f"{annotations.stem_of(each)}{format_.suffix}" if is_folder else path for each in found]
+    for file, count in Counter(targets).items():
+        if count > 1:
+            raise InputError(f"holds {count} recordings called {file.stem}. Export them apart.", source)
+        if file.exists():
+            raise InputError("exists already, and is never replaced. Choose another name.", file)
+    for file, annotation in zip(targets, found):
+        write_text(file, format_.write(annotation))

@@ -1,0 +1,34 @@
+"""`tune`: search a stored model's thresholds again, or try or store given ones."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from rhythmseg import runs
+from rhythmseg.held_out import held_out, remember
+from rhythmseg.model import Model
+from rhythmseg.progress import log
+from rhythmseg.tuning import Validation, given_thresholds
+
+
+def tune(model: Model, overrides: dict[str, Any]) -> dict[str, Any]:
+    """Sets the model's thresholds, and returns them with the validation scores that they give."""
+    model.thresholds_for(0.5)  # Refuses a model of sections before any audio is read.
+    settings = {key: value for key, value in overrides.items() if key != "thresholds"}
+    given = given_thresholds(model, overrides["thresholds"]) if "thresholds" in overrides else None
+    recordings = held_out(model, settings, "val")
+    validation = Validation(model, recordings, reuse=True)
+    model.thresholds = given or validation.search()
+    known = {entry["digest"] for entry in model.recordings}
+    model.recordings += [
+        entry | {"split": "val", "tuned_later": True} for entry in remember(recordings) if entry["digest"] not in known
+    ]
+    results = {f"val/{name}": value for name, value in validation.scores().items()}
+    for name, values in asdict(model.thresholds).items():
+        results |= {f"val/{name}/{label}": value for label, value in zip(model.labels, values.tolist())}
+    return results
+
+
+def store(model: Model, path: Path) -> None:
+    model.save(file := runs.model_file(path))
+    log.info(f"Stored in {file}. The run's metrics.json keeps the scores from `fit`; `test` gives new ones.")

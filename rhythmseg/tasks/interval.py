@@ -1,0 +1,111 @@
+"""Scored intervals from anchors. The network emits (windows, cells, anchors, 3 + classes).
+
+A slot holds the logit that an event is centred in its cell, where in the cell, the log of its length over the
+anchor's, and the class logits. Cell i is centred on frame i * step, as the network's strides place it.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+
+from rhythmseg import decoding
+from rhythmseg.config import Config
+from rhythmseg.evidence import Candidates, Evidence, Thresholds
+from rhythmseg.intervals import Intervals, iou
+from rhythmseg.networks import ANCHORS
+from rhythmseg.tasks.base import Task, Window
+from rhythmseg.timing import DECIMALS
+
+EMPTY, OBJECT, PADDING = 0, 1, -1
+LOSS_WEIGHTS = {"object": 5, "no_object": 1, "coordinates": 5, "class": 1}
+WEAKEST_CANDIDATE = 0.001
+
+
+class IntervalTask(Task):
+    kind = "events"
+    tuned_for = "f1"
+    nms_ious = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
+    anchors: Tensor  # In seconds.
+
+    def __init__(self, config: Config, labels: list[str], step: int) -> None:
+        super().__init__(config, labels, step)
+        self.cells, self.cell_seconds = -(-self.window_frames // step), step * self.grid.frame_seconds
+        self.window_seconds = self.window_frames * self.grid.frame_seconds
+        self.register_buffer("anchors", torch.ones(ANCHORS))
+        self.training_anchors = np.ones(ANCHORS)  # Data workers cannot read a tensor on the GPU.
+
+    @property
+    def label_seconds(self) -> tuple[float, float]:
+        return self.cell_seconds / (2 * ANCHORS), self.window_seconds
+
+    def fit(self, training: Intervals) -> None:
+        """K-means on log lengths, where the nearest anchor is also the one with the best IoU."""
+        lengths = np.log(training.end - training.start)
+        centres = np.quantile(lengths, (np.arange(ANCHORS) + 0.5) / ANCHORS)
+        for _ in range(100):
+            nearest = np.abs(lengths[:, None] - centres).argmin(1)
+            centres = np.array([lengths[nearest == k].mean() if k in nearest else centres[k] for k in range(ANCHORS)])
+        self.training_anchors = np.exp(np.sort(centres))
+        self.anchors.copy_(torch.from_numpy(self.training_anchors))
+
+    def target(self, truth: Intervals, seconds: float) -> np.ndarray:
+        """(cells, anchors, 4): whether the slot is filled, position, log length, class.
+
+        An event belongs to the cell that holds its centre, with its full length even where the window cuts it.
+        Of two that want one slot, the better IoU wins, and the other takes its next best anchor.
+        """
+        target = np.zeros((self.cells, ANCHORS, 4), np.float32)
+        target[(np.arange(self.cells) - 0.5) * self.cell_seconds >= seconds, :, 0] = PADDING
+        events = truth.centred_in(0, min(seconds, (self.cells - 0.5) * self.cell_seconds))
+        lengths = events.end - events.start
+        cells, positions = np.divmod((events.start + lengths / 2) / self.cell_seconds + 0.5, 1)
+        fits = iou(np.zeros(1), lengths[:, None], np.zeros(1), self.training_anchors)
+        placed = set()
+        for event, anchor in zip(*np.unravel_index(np.argsort(-fits, axis=None, kind="stable"), fits.shape)):
+            slot = target[min(int(cells[event]), self.cells - 1), anchor]
+            if event not in placed and slot[0] == EMPTY:
+                scale = np.log(lengths[event] / self.training_anchors[anchor])
+                slot[:] = OBJECT, positions[event], scale, events.label[event]
+                placed.add(event)
+        return target
+
+    def loss(self, output: Tensor, target: Tensor) -> dict[str, Tensor]:
+        filled, empty = target[..., 0] == OBJECT, target[..., 0] == EMPTY
+        presence = binary_cross_entropy_with_logits(output[..., 0], filled.float(), reduction="none")
+        coordinates = (output[..., 1].sigmoid() - target[..., 1]).square() + (output[..., 2] - target[..., 2]).square()
+        classes = cross_entropy(output[..., 3:].movedim(-1, 1), target[..., 3].long(), reduction="none")
+        parts = {"object": presence * filled, "no_object": presence * empty}
+        parts |= {"coordinates": coordinates * filled, "class": classes * filled}
+        return {name: LOSS_WEIGHTS[name] * part.sum() / len(output) for name, part in parts.items()}
+
+    def summarise(self, output: Tensor) -> Tensor:
+        """(windows, slots, 2 + classes): centre and length in seconds, then each class's confidence."""
+        cells = torch.arange(self.cells, device=output.device)[:, None]
+        centres = (cells + output[..., 1].sigmoid() - 0.5) * self.cell_seconds
+        lengths = self.anchors * output[..., 2].clamp(max=10).exp()
+        confidences = output[..., :1].sigmoid() * output[..., 3:].softmax(-1)
+        return torch.cat([centres[..., None], lengths[..., None], confidences], -1).flatten(1, 2)
+
+    def merge(self, windows: list[Window], frames: int, duration: float) -> Evidence:
+        """An event is taken from the window whose middle is nearest, which hears most of it.
+
+        Near the handover both windows may speak, lest each leave it to the other. NMS removes the double.
+        """
+        offsets = self.grid.seconds(np.array([first for first, _ in windows]))
+        handovers = [-np.inf, *(offsets[:-1] + offsets[1:] + self.window_seconds) / 2, np.inf]
+        slack, parts = self.cell_seconds / 4, []
+        for (_, slots), offset, earliest, latest in zip(windows, offsets, handovers, handovers[1:]):
+            slot, label = np.nonzero(slots[:, 2:] >= WEAKEST_CANDIDATE)
+            centres, lengths = offset + slots[slot, 0].astype(float), slots[slot, 1]
+            columns = np.array([centres - lengths / 2, centres + lengths / 2, slots[slot, 2 + label]]).round(DECIMALS)
+            found = Intervals(columns[0], columns[1], label, columns[2])
+            parts.append(found.centred_in(earliest - slack, min(latest + slack, duration)))
+        found = Intervals.join(parts).clipped(0, duration)
+        return Candidates(found.start, found.end, found.label, found.confidence, self.labels, duration)
+
+    def decode(self, evidence: Evidence, thresholds: Thresholds) -> Intervals:
+        assert isinstance(evidence, Candidates)
+        return decoding.suppress(
+            evidence[evidence.confidence >= thresholds.confidence[evidence.label]], thresholds.nms_iou
+        )

@@ -1,0 +1,1 @@
+"""Everything that needs Lightning or Weights & Biases."""

@@ -1,0 +1,19 @@
+"""`test`: score a stored model, on as many devices as `trainer.*` asks for."""
+
+from typing import Any
+
+from rhythmseg.evaluation import evaluate
+from rhythmseg.held_out import held_out, with_overrides
+from rhythmseg.model import Model
+from rhythmseg.training.trainer import check_trainer_keys, launch, quieten
+
+
+def test(model: Model, overrides: dict[str, Any]) -> dict[str, Any] | None:
+    """The scores, in the first process only."""
+    quieten()
+    check_trainer_keys(settings := with_overrides(model, overrides).trainer)
+    recordings = held_out(model, overrides, "test")
+    fabric = launch(settings)
+    scores = evaluate(model.to(fabric.device), recordings).scores()
+    named = {"parameters": sum(parameter.numel() for parameter in model.parameters())}
+    return named | {f"test/{name}": value for name, value in scores.items()} if fabric.is_global_zero else None
