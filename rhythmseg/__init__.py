@@ -1,7 +1,5 @@
 """Learn to mark up long recordings with sections or events."""
 
-from __future__ import annotations
-
 from os import PathLike
 from typing import TYPE_CHECKING
 
@@ -15,7 +13,7 @@ __version__ = "0.1.0"
 __all__ = ["InputError", "Segment", "load"]
 
 
-def load(path: str | PathLike[str], device: str | None = None) -> Model:
+def load(path: str | PathLike[str], device: str | None = None) -> "Model":
     """Open a model file or a run folder. Unless `device` is given, it runs on the GPU if there is one."""
     from rhythmseg.model import Model
 

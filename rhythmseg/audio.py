@@ -91,7 +91,8 @@ class AudioFile:
         with self._open() as container:
             for frame in self._frames(container):
                 for block in to_floats.resample(frame):
-                    mono = _mono([np.frombuffer(plane, np.float32, block.samples) for plane in block.planes], self.path)
+                    planes: Any = block.planes
+                    mono = _mono([np.frombuffer(plane, np.float32, block.samples) for plane in planes], self.path)
                     digest.update(mono.data)
                     count += len(mono)
                     self._check_length(count / self.sample_rate)

@@ -40,7 +40,7 @@ def compare(paths: Sequence[Path], part: str) -> str:
     scored_on = [frozenset(result.facts["data"][part] for result in row) for row in rows]
     sets = list(dict.fromkeys(scored_on))
     names = [name for name in SCORES if any(f"{part}/{name}" in row[0].metrics for row in rows)]
-    cells = [["config", "runs", "parameters", "minutes", "audio s/s", *names, "data"]]
+    cells: list[list[Any]] = [["config", "runs", "parameters", "minutes", "audio s/s", *names, "data"]]
     for row, data in zip(rows, scored_on):
         minutes = statistics.mean(each.facts["training_seconds"] for each in row) / 60
         speed = statistics.mean(each.facts["audio_seconds"] for each in row) / max(60 * minutes, 0.1)

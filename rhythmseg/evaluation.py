@@ -93,16 +93,9 @@ def evaluate(model: Model, recordings: Sequence[Recording], slide_classifier: bo
     return scorer
 
 
-def annotated_segments(recording: Recording) -> list[Segment]:
-    spans = (
-        (max(each.start, recording.start), min(each.end, recording.end), each.label) for each in recording.segments
-    )
-    return [Segment(start, end, label) for start, end, label in spans if end - start >= 0.001]
-
-
 def cut_clips(recording: Recording, seconds: float) -> Iterator[Segment]:
     """Each section as clips of `seconds` from its start. What is left over is dropped, unless it is all there is."""
-    for section in annotated_segments(recording):
+    for section in recording.annotated:
         for number in range(max(1, int(section.duration / seconds + 1e-6))):
             start = section.start + number * seconds
             yield Segment(start, min(start + seconds, section.end), section.label)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import unicodedata
 import uuid
 from collections.abc import Collection, Iterator
@@ -14,6 +15,7 @@ import charset_normalizer
 from rhythmseg.errors import InputError
 
 MAX_TEXT_BYTES = 50_000_000
+CP949_WORD = re.compile(rb"[\xb0-\xc8][\xa1-\xfe]|[\xa1-\xfe]{4}")  # A Hangul syllable, or two Hanja.
 
 
 class NotAnnotations(InputError):
@@ -25,10 +27,11 @@ def read_text(path: Path) -> str:
         raise InputError("there is no such file. Check the path.", path)
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise InputError(f"is over the limit of {MAX_TEXT_BYTES // 10**6} MB for a text file. Split it.", path)
-    # Without named candidates, short Korean files are taken for Chinese.
-    text = charset_normalizer.from_bytes(
-        path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp949", "cp1252"], threshold=1.0
-    ).best()
+    data = path.read_bytes()
+    # A few labels are too little for the library's statistics, which read Füße as Chinese. So we set the order.
+    encodings = ["utf_8", "utf_16", *(["cp949"] if CP949_WORD.search(data) else []), "cp1252"]
+    readings = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=100)
+    text = min(readings, key=lambda reading: encodings.index(reading.encoding), default=None)
     if text is None or "\0" in str(text):
         raise NotAnnotations("is not text in UTF-8, UTF-16, CP949 or Windows-1252. Save it as UTF-8.", path)
     return str(text).replace("\r\n", "\n").replace("\r", "\n")

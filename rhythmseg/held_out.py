@@ -11,7 +11,7 @@ from rhythmseg.errors import InputError, some
 from rhythmseg.model import Model
 from rhythmseg.progress import log
 
-MAY_CHANGE = ("data.", "trainer.", "wandb.", "seed")
+MAY_CHANGE = ("data", "trainer", "wandb", "seed")
 
 
 def remember(recordings: Sequence[Recording]) -> list[dict[str, Any]]:
@@ -23,11 +23,11 @@ def remember(recordings: Sequence[Recording]) -> list[dict[str, Any]]:
 
 def with_overrides(model: Model, overrides: dict[str, Any]) -> Config:
     """The model's config, less where it happened to be trained and logged."""
-    stored = asdict(model.config) | {"trainer": {}, "wandb": {}}
+    stored: dict[str, Any] = asdict(model.config) | {"trainer": {}, "wandb": {}}
     if "labels" in (overrides.get("data") or {}):
         stored["data"]["labels"] = None  # Or else two mappings would merge.
     config = make_config(stored, overrides)
-    if fixed := [key for key, _ in flatten(overrides) if not key.startswith(MAY_CHANGE)]:
+    if fixed := [key for key, _ in flatten(overrides) if key.split(".")[0] not in MAY_CHANGE]:
         raise InputError(
             f"{fixed[0]} was settled when the model was trained. Only data.* and trainer.* can change here."
         )

@@ -36,7 +36,7 @@ def predict_files(
     jobs, failures = _jobs(inputs, folder, format_.suffix), 0
     for source, target in progress(jobs, "Predicting", unit="file"):
         try:
-            _check_replaceable(source, target, overwrite)
+            _check_replaceable(source, target, format_, overwrite)
             write_text(target, annotate(source))
         except (InputError, OSError) as error:
             log.error(f"error: {error}")
@@ -68,22 +68,24 @@ def _jobs(inputs: Sequence[Path], folder: Path, suffix: str) -> list[tuple[Path,
     return list(jobs.values())
 
 
-def _check_replaceable(source: Path, target: Path, overwrite: bool) -> None:
+def _check_replaceable(source: Path, target: Path, format_: Format, overwrite: bool) -> None:
     if not target.exists():
         return
-    if _holds_labels(source, target):
-        raise InputError(
-            "lies beside its audio, so it counts as labels and is never replaced. Choose another --output.", target
-        )
+    if _holds_labels(source, target, format_):
+        raise InputError("may hold your own labels, which are never replaced. Choose another --output.", target)
     if not overwrite:
         raise InputError("exists already. Add --overwrite to replace it, or choose another --output.", target)
 
 
-def _holds_labels(source: Path, target: Path) -> bool:
-    """Beside its audio, a file is a corpus's labels, or may have been corrected into them."""
-    return target.parent.samefile(source.parent) or any(
-        target.with_suffix(suffix).exists() for suffix in (source.suffix, *audio.SUFFIXES)
-    )
+def _holds_labels(source: Path, target: Path, format_: Format) -> bool:
+    """A file beside its audio belongs to a corpus. Elsewhere, a row with no confidence was written by a person."""
+    if target.parent.samefile(source.parent) or any(target.with_suffix(each).exists() for each in audio.SUFFIXES):
+        return True
+    try:
+        found = annotations.read(target, annotations.ALL_TIERS)
+    except InputError:
+        return False
+    return format_.has_confidence and any(each.confidence is None for one in found for each in one.segments)
 
 
 def convert(source: Path, target: str, format_name: str | None, tier: str | None) -> None:

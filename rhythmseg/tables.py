@@ -41,7 +41,10 @@ def summary(scores: dict[str, Any], parts: Sequence[str] = ()) -> str:
     names = [
         name for name in columns[-1] if not name.startswith("unexpected") or any(each.get(name) for each in columns)
     ]
-    totals = [["score", *(parts or ["value"])], *([name, *(column.get(name) for column in columns)] for name in names)]
+    totals: list[list[Any]] = [
+        ["score", *(parts or ["value"])],
+        *([name, *(column.get(name) for column in columns)] for name in names),
+    ]
     classes = class_rows(scores, prefixes[-1])
     classes[0][0] = " ".join([*parts[-1:], "class"])
     return f"{table(classes)}\n\n{table(totals)}"

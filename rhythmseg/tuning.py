@@ -78,7 +78,7 @@ def given_thresholds(model: Model, given: Any) -> Thresholds:
         for label, value in (setting if isinstance(setting, dict) else dict.fromkeys(model.labels, setting)).items():
             if label not in model.labels:
                 raise InputError(f"the model has no class {label}. {suggestion(label, model.labels)}")
-            if type(value) not in (int, float) or not 0 <= value <= 1:
+            if not isinstance(value, int | float) or not 0 <= value <= 1:
                 raise InputError(f"thresholds.{name} must be a number from 0 to 1, not {value}.")
             values[name][model.labels.index(label)] = value
     return Thresholds(**values)

@@ -34,6 +34,7 @@ class Format:
     suffix: str
     read: Callable[[str], dict[str, Tiers]]
     write: Callable[[Annotation], str]
+    has_confidence: bool = False
 
 
 def _read_csv(text: str) -> dict[str, Tiers]:
@@ -46,16 +47,20 @@ def _read_plain(text: str) -> dict[str, Tiers]:
 
 # The first format with a suffix is the default for it. Raven's tables are read as any other .txt.
 FORMATS = {
-    "csv": Format(".csv", _read_csv, lambda it: table_writers.csv(it.segments)),
-    "tsv": Format(".tsv", _read_csv, lambda it: table_writers.tsv(it.segments)),
+    "csv": Format(".csv", _read_csv, lambda it: table_writers.csv(it.segments), has_confidence=True),
+    "tsv": Format(".tsv", _read_csv, lambda it: table_writers.tsv(it.segments), has_confidence=True),
     "audacity": Format(".txt", _read_plain, lambda it: table_writers.plain(it.segments)),
     "lab": Format(".lab", _read_plain, lambda it: table_writers.plain(it.segments)),
     "sonic-visualiser": Format(".csv", _read_csv, lambda it: table_writers.sonic_visualiser(it.segments)),
     "textgrid": Format(
         ".TextGrid", lambda text: {"": textgrid.read(text)}, lambda it: textgrid.write(it.segments, it.end)
     ),
-    "label-studio": Format(".json", label_studio.read, lambda it: label_studio.write(it.segments, it.audio_name)),
-    "jams": Format(".jams", lambda text: {"": jams.read(text)}, lambda it: jams.write(it.segments, it.end)),
+    "label-studio": Format(
+        ".json", label_studio.read, lambda it: label_studio.write(it.segments, it.audio_name), has_confidence=True
+    ),
+    "jams": Format(
+        ".jams", lambda text: {"": jams.read(text)}, lambda it: jams.write(it.segments, it.end), has_confidence=True
+    ),
 }
 SUFFIXES = {format_.suffix.lower(): format_ for format_ in reversed(FORMATS.values())}
 

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from rhythmseg.errors import InputError
 
@@ -15,7 +16,7 @@ FORMULA = re.compile(r"'*(?![-+]?[\d.]*\Z)[-+=@].", re.DOTALL)
 
 def rows(text: str, delimiter: str, quoted: bool = True) -> Iterator[Row]:
     """The rows that hold anything."""
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
     line = 1
     try:

@@ -70,7 +70,7 @@ def read(text: str, from_spreadsheet: bool) -> dict[str, list[Segment]]:
 
 def _locate(text: str, from_spreadsheet: bool) -> tuple[list[Row], Layout]:
     """Find the separator, and where the table starts below any title."""
-    starts = []
+    starts: list[tuple[int, str]] = []
     for delimiter in spreadsheet.DELIMITERS + " ":
         with contextlib.suppress(InputError):
             top = itertools.islice(_rows(text, delimiter, from_spreadsheet or delimiter in ";,"), MAX_TITLE_ROWS)

@@ -107,7 +107,7 @@ def check_splits(corpus: Corpus) -> None:
             corpus.warn(f"{message} If it is a copy, remove it.", recording.audio_file)
     labels = set(corpus.labels)
     for part in (part for part in PARTS if corpus.part(part)):
-        if missing := sorted(labels - {segment.label for each in corpus.part(part) for segment in each.segments}):
+        if missing := sorted(labels - {segment.label for each in corpus.part(part) for segment in each.annotated}):
             effect = "cannot be learnt" if part == "train" else "will be shown as absent"
             remedy = "Label more recordings, change the split, or narrow data.labels."
             corpus.warn(f"the {part} split has no {some(missing, 20)}, which {effect}. {remedy}", corpus.root)

@@ -6,7 +6,7 @@ from rhythmseg.corpus.synth import RATE, clock, mix, timbre, tone
 from rhythmseg.segments import Segment, in_order
 
 # Each note is a step in semitones and a length in beats.
-MOTIFS = {
+MOTIFS: dict[str, list[tuple[int, float]]] = {
     "Fanfare": [(0, 1), (7, 0.5), (7, 0.5), (12, 2)],
     "Lament": [(12, 1.5), (11, 0.5), (8, 1), (7, 1), (3, 2)],
     "Forge": [(5, 0.5), (5, 0.25), (0, 0.25), (5, 0.5), (5, 0.5), (2, 1)],

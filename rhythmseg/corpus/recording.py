@@ -34,6 +34,12 @@ class Recording:
         return self.decoded
 
     @property
+    def annotated(self) -> list[Segment]:
+        """The segments, cut to the annotated stretch."""
+        spans = ((max(each.start, self.start), min(each.end, self.end), each.label) for each in self.segments)
+        return [Segment(start, end, label) for start, end, label in spans if end - start >= 0.001]
+
+    @property
     def seconds(self) -> float:
         return self.end - self.start if self.decoded else 0.0
 

@@ -69,7 +69,7 @@ def _contents(recordings: list[Recording]) -> dict[str, Any]:
         "recordings": len(recordings),
         "hours": seconds / 3600,
         "unlabelled_share": sum(map(_unlabelled_seconds, recordings)) / seconds if seconds else 0.0,
-        "labels": _counts(s for each in recordings for s in each.segments if s.end > each.start and s.start < each.end),
+        "labels": _counts(segment for recording in recordings for segment in recording.annotated),
     }
 
 
@@ -77,7 +77,7 @@ def _counts(segments: Iterable[Segment]) -> dict[str, dict[str, Any]]:
     lengths = defaultdict(list)
     for segment in segments:
         lengths[segment.label].append(segment.duration)
-    measures = {"seconds": np.sum, "shortest": np.min, "median": np.median, "longest": np.max}
+    measures: dict[str, Any] = {"seconds": np.sum, "shortest": np.min, "median": np.median, "longest": np.max}
     return {
         label: {"count": len(values)} | {name: round(float(measure(values)), 6) for name, measure in measures.items()}
         for label, values in sorted(lengths.items())

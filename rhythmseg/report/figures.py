@@ -73,7 +73,9 @@ def _recording(model: Model, recording: Recording, labels: list[str]) -> Figure:
     figure = Figure((12, 3 + 2 * height))
     spectrogram, *lanes = figure.subplots(3, sharex=True, height_ratios=[2, height, height])
     samples = torch.from_numpy(recording.audio.read(grid.samples(start), max(grid.hop, grid.samples(end - start))))
-    features = model.frontend(torch.nn.functional.pad(samples, (0, grid.hop))[None].to(model.device))[0, 0].cpu()
+    features = (
+        model.frontend(torch.nn.functional.pad(samples, (0, grid.hop))[None].to(model.device))[0, 0].cpu().numpy()
+    )
     spectrogram.imshow(features, origin="lower", aspect="auto", cmap="magma", extent=(start, end, 0, len(features)))
     spectrogram.set(title=recording.name, ylabel=f"{model.config.frontend.kind} bin")
     colours = _colours(labels)

@@ -19,7 +19,7 @@ class Task(nn.Module, ABC):
 
     kind = "sections"
     tuned_for = ""  # The per-class score that thresholds maximise, where there are any.
-    nms_ious = (0.5,)  # The values worth searching.
+    nms_ious: tuple[float, ...] = (0.5,)  # The values worth searching.
     pad_mode = "constant"  # How audio shorter than a window fills it.
 
     def __init__(self, config: Config, labels: list[str], step: int) -> None:

@@ -14,7 +14,6 @@ from rhythmseg.config import Config
 from rhythmseg.corpus import Recording, load_corpus, split_and_check, stop_on_errors
 from rhythmseg.corpus.demo import demo_corpus
 from rhythmseg.errors import InputError, some
-from rhythmseg.evaluation import annotated_segments
 from rhythmseg.hardware import my_share
 from rhythmseg.intervals import Intervals
 from rhythmseg.progress import log
@@ -73,10 +72,10 @@ class CorpusDataModule(LightningDataModule):
         for sentence in self.corpus.grouping():
             log.info(sentence)
         for part in "train", "val":
-            if self.corpus.part(part) and not any(map(annotated_segments, self.corpus.part(part))):
+            if self.corpus.part(part) and not any(each.annotated for each in self.corpus.part(part)):
                 self.corpus.fail(InputError(f"the {part} split has no labels. Label more, or change the split.", root))
         stop_on_errors(self.corpus)
-        self.labelled = [(each, segment) for each in self.corpus.part("train") for segment in annotated_segments(each)]
+        self.labelled = [(each, segment) for each in self.corpus.part("train") for segment in each.annotated]
 
     def spans(self) -> tuple[list[Span], np.ndarray]:
         """Where windows come from, and how often."""

@@ -47,7 +47,8 @@ class Learner(LightningModule):
         if self.trainer.strategy.reduce_boolean_decision(not loss.isfinite(), all=False):
             remedy = "Lower optimizer.lr, or set trainer.precision=32-true."
             raise InputError(f"the loss became NaN or infinite at step {self.global_step + 1}. {remedy}")
-        self.log_dict({"train/loss": loss, "train/lr": self.lr} | {f"train/loss/{name}": parts[name] for name in parts})
+        self.log_dict({"train/loss": loss} | {f"train/loss/{name}": part for name, part in parts.items()})
+        self.log("train/lr", self.lr)
         return loss
 
     def on_validation_epoch_start(self) -> None:

@@ -31,12 +31,14 @@ def fit(config: Config) -> runs.Run | None:
     """The finished run, in the first process only."""
     quieten()
     check_trainer_keys(config.trainer)
+    tracking.check_login(config.wandb)
     runs.refuse_finished(config)
     if config.data.root:
         config = replace(config, data=replace(config.data, root=str(Path(config.data.root).expanduser().absolute())))
     data = DATA_MODULES[config.task](config)
     model = _new_model(config, data)
     fabric = launch(config.trainer)
+    make_trainer(config, fabric, 1, Path(runs.RESUME), [])  # If Lightning refuses a setting, no folder is left behind.
     with (
         _claimed(config, data.corpus, fabric) as run,
         tracking.loggers_for(config, run, fabric.is_global_zero) as loggers,
@@ -52,8 +54,8 @@ def fit(config: Config) -> runs.Run | None:
         model.save(run.folder / runs.MODEL)
         run.record(**effort, model=runs.file_hash(run.folder / runs.MODEL))
         pictures = draw_figures(model, data.corpus.part("test"), test, run.folder / "figures")
-        tracking.log_results(loggers, config, run, metrics, pictures)
         run.finish(metrics)
+        tracking.log_results(loggers, config, run, metrics, pictures)
     return run
 
 

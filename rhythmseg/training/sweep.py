@@ -9,5 +9,6 @@ from rhythmseg.training import tracking
 
 
 def log_trial(config: WandbConfig, metrics: dict[str, Any]) -> None:
+    tracking.check_login(config)
     with tracking.started(lambda: wandb.init(job_type="thresholds", **tracking.wandb_settings(config))) as experiment:
         experiment.log({name: value for name, value in metrics.items() if value is not None})

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,18 +15,21 @@ from rhythmseg.config import Config, WandbConfig
 from rhythmseg.errors import InputError
 
 
-def wandb_settings(config: WandbConfig) -> dict[str, Any]:
-    """Arguments for `wandb.init`. Left to itself, it would ask for a key, or wait long for a network."""
+def check_login(config: WandbConfig) -> None:
+    """Left to itself, W&B would stop and ask for a key."""
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-    if config.mode == "online":
-        try:
-            is_logged_in = wandb.login(anonymous="never", timeout=1, verify=False)
-        except wandb.errors.Error:
-            is_logged_in = False
-        if not is_logged_in:
-            raise InputError(
-                "wandb.mode=online needs a key. Run `wandb login`, set WANDB_API_KEY, or use wandb.mode=offline."
-            )
+    try:
+        is_ready = config.mode != "online" or wandb.login(prompt=False, verify=False)
+    except wandb.errors.Error:
+        is_ready = False
+    if not is_ready:
+        raise InputError(
+            "wandb.mode=online needs a key. Run `wandb login`, set WANDB_API_KEY, or use wandb.mode=offline."
+        )
+
+
+def wandb_settings(config: WandbConfig) -> dict[str, Any]:
+    """Arguments for `wandb.init`."""
     settings = wandb.Settings(init_timeout=30, console="off", quiet=True)
     return {"mode": config.mode, "project": config.project, "entity": config.entity, "settings": settings}
 
@@ -39,7 +42,7 @@ def loggers_for(config: Config, run: runs.Run, is_main: bool) -> Iterator[list[L
         yield loggers
         return
     run_id = run.read(runs.FACTS).get("wandb_id")
-    logger = WandbLogger(save_dir=run.folder, id=run_id, group=config.name, **wandb_settings(config.wandb))
+    logger = WandbLogger(save_dir=run.folder.absolute(), id=run_id, group=config.name, **wandb_settings(config.wandb))
     with started(lambda: logger.experiment) as experiment:
         run.record(wandb_id=experiment.id)
         logger.log_hyperparams(asdict(config))
@@ -47,13 +50,17 @@ def loggers_for(config: Config, run: runs.Run, is_main: bool) -> Iterator[list[L
 
 
 @contextlib.contextmanager
-def started(start: Any) -> Iterator[wandb.Run]:
+def started(start: Callable[[], wandb.Run]) -> Iterator[wandb.Run]:
     try:
         experiment = start()
     except wandb.errors.Error as error:
         raise InputError(f"cannot reach W&B ({error}). Use wandb.mode=offline, and `wandb sync` later.") from None
-    with experiment:
+    exit_code = 1
+    try:  # The run's own context manager would print a traceback.
         yield experiment
+        exit_code = 0
+    finally:
+        experiment.finish(exit_code)
 
 
 def log_results(
