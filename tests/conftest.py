@@ -1,0 +1,135 @@
+import contextlib
+import io
+import json
+import os
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+from hypothesis import settings
+
+from rhythmseg import cli
+from rhythmseg.corpus import demo, demo_motifs, demo_pansori
+from rhythmseg.segments import Segment
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("quick")
+COMMAND = [sys.executable, "-m", "rhythmseg"]
+# Short windows and a few steps: enough to drive every part.
+QUICK = ["window.seconds=8", "window.stride=6", "data.batch_size=2", "trainer.accelerator=cpu"]
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def run(*arguments):
+    """The command line in this process, which spares each test the imports."""
+    out, err, status = io.TextIOWrapper(io.BytesIO()), io.StringIO(), 0
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            cli.main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+    out.seek(0)
+    return Result(status, out.read(), err.getvalue())
+
+
+def ok(*arguments):
+    result = run(*arguments)
+    assert result.status == 0, result.err
+    return result
+
+
+def refused(*arguments):
+    result = run(*arguments)
+    assert result.status != 0
+    return result.err
+
+
+def metrics(folder):
+    return json.loads((folder / "metrics.json").read_text())
+
+
+def noise(seconds, rate=8000, seed=0):
+    return np.random.default_rng(seed).normal(0, 0.1, round(seconds * rate)).astype(np.float32)
+
+
+def add_recording(folder, stem, labels="start,end,label\n0,1,a\n1,2,b\n", seconds=2, suffix=".csv"):
+    path = folder / f"{stem}.wav"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, noise(seconds, seed=list(stem.encode())), 8000)
+    if labels is not None:
+        (folder / f"{stem}{suffix}").write_text(labels, encoding="utf-8")
+    return path
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated(tmp_path_factory):
+    """No test touches the user's cache or W&B account."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("WANDB_")]:
+            patch.delenv(name)
+        for name in "RHYTHMSEG_CACHE", "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR", "NETRC":
+            patch.setenv(name, str(home / name))
+        patch.setenv("WANDB_ERROR_REPORTING", "false")
+        patch.setenv("WANDB_BASE_URL", "http://127.0.0.1:9")
+        patch.setenv("OMP_NUM_THREADS", "1")
+        torch.set_num_threads(1)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def pansori(tmp_path_factory):
+    """Six performers, with the demo's sections cut to four seconds each."""
+
+    def perform(performer, rng):
+        samples, sections = demo_pansori.perform(performer, rng)
+        parts = [samples[round(each.start * 16_000) :][: 4 * 16_000] for each in sections]
+        return np.concatenate(parts), [Segment(4 * at, 4 * at + 4, each.label) for at, each in enumerate(sections)]
+
+    demo.write_corpus(folder := tmp_path_factory.mktemp("pansori"), perform, performers=6, takes=1)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def motifs(tmp_path_factory):
+    demo.write_corpus(folder := tmp_path_factory.mktemp("motifs"), demo_motifs.perform, performers=6, takes=1)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def section_run(pansori, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sections") / "run"
+    settings = [*QUICK, "data.batch_size=4", "trainer.max_steps=120"]
+    ok("fit", "--config", "deeplab", f"data.root={pansori}", f"run_dir={folder}", *settings)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def event_run(motifs, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("events") / "run"
+    settings = ["data.batch_size=8", "trainer.max_steps=200", "trainer.accelerator=cpu"]
+    ok("fit", "--config", "yolo", f"data.root={motifs}", f"run_dir={folder}", *settings)
+    return folder

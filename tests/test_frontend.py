@@ -1,0 +1,52 @@
+import pytest
+import torch
+from nnAudio import features
+
+from rhythmseg.config import FrontendConfig, load_config
+from rhythmseg.frontend import CQT, SILENCE, Frontend, Mel, shift_pitch
+
+SOUND = torch.randn(2, 40_001, generator=torch.Generator().manual_seed(0)) * torch.linspace(0, 1, 40_001)
+
+
+def assert_same(ours, stock):
+    assert ours.shape == stock.shape
+    assert (ours - stock).abs().max() < 1e-5 * stock.max()
+
+
+@pytest.mark.parametrize("samples", [SOUND, SOUND[:, -100:]])
+def test_mel_is_nnaudios(samples):
+    stock = features.MelSpectrogram(
+        sr=16_000, n_fft=1024, hop_length=500, n_mels=32, pad_mode="constant", verbose=False
+    )
+    assert_same(Mel(FrontendConfig())(samples), stock(samples))
+
+
+@pytest.mark.parametrize(("hop", "length"), [(512, 40_001), (512, 5120), (100, 3001), (333, 10)])
+def test_cqt_is_nnaudios(hop, length):
+    stock = features.CQT1992v2(hop_length=hop, pad_mode="constant", verbose=False)
+    assert_same(CQT(FrontendConfig("cqt", 22_050, hop, 84, fmin=32.7))(SOUND[:, -length:]), stock(SOUND[:, -length:]))
+
+
+@pytest.mark.parametrize("name", ["deeplab", "yolo"])
+def test_features_ignore_the_batch_the_loudness_and_autocast(name):
+    frontend = Frontend(load_config(name).frontend)
+    alone = frontend(SOUND[:1])
+    with torch.autocast("cpu"):
+        together = frontend(torch.stack([SOUND[0] / 20, SOUND[1] * 1000, SOUND[0] * 0]))
+    assert together.dtype == torch.float32
+    torch.testing.assert_close(together[:1], alone, atol=1e-4, rtol=0)
+    torch.testing.assert_close(together[2], torch.full_like(together[2], SILENCE))
+    assert not frontend.state_dict()
+
+
+def test_padding_leaves_the_features_as_they_are():
+    frontend = Frontend(FrontendConfig())
+    padded = frontend(torch.nn.functional.pad(SOUND, (0, 400_000)))
+    torch.testing.assert_close(padded[..., :80], frontend(SOUND), atol=0.02, rtol=0)
+
+
+def test_pitch_shift_moves_each_window_by_up_to_three_semitones():
+    torch.manual_seed(0)
+    concert_a = torch.sin(2 * torch.pi * 440 * torch.arange(22_050) / 22_050)
+    shifted = shift_pitch(Frontend(load_config("yolo").frontend)(concert_a[None]).expand(100, -1, -1, -1), 3)
+    assert set(shifted[:, 0, :, 20].argmax(1).tolist()) == set(range(45 - 3, 45 + 4))

@@ -1,0 +1,122 @@
+import shutil
+import subprocess
+import sys
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+from conftest import add_recording, noise, ok, refused
+
+import rhythmseg
+from rhythmseg import annotations
+from rhythmseg.audio import AudioFile
+from rhythmseg.inference import gather_evidence
+
+
+@pytest.fixture(scope="module")
+def model(section_run):
+    return rhythmseg.load(section_run / "model.ckpt", "cpu")
+
+
+@pytest.mark.parametrize("samples", [noise(0.1, 44_100), np.zeros(44_100 * 20), noise(17.123, 44_100)])
+def test_sections_tile_the_recording(model, samples):
+    sections = model.predict(samples, sample_rate=44_100)
+    assert [0, *(each.end for each in sections[:-1])] == [each.start for each in sections]
+    assert sections[-1].end == pytest.approx(len(samples) / 44_100, abs=1e-6)
+    assert all(0 < each.confidence <= 1 and each.label in model.labels for each in sections)
+
+
+def test_events_stay_within_a_tiny_or_silent_recording(event_run):
+    detector = rhythmseg.load(event_run)
+    assert all(0 <= each.start < each.end <= 0.1 for each in detector.predict(noise(0.1), 8000, threshold=0))
+    assert detector.predict(np.zeros(8000 * 40), 8000) == []
+
+
+def test_a_file_an_array_and_a_copy_26_db_quieter_agree(model, pansori):
+    path = next(pansori.glob("*.flac"))
+    samples, rate = soundfile.read(path)
+    expected = [(each.start, each.label) for each in model.predict(path)]
+    for same in torch.tensor(samples), samples / 20, soundfile.read(path, dtype="int16")[0]:
+        assert [(each.start, each.label) for each in model.predict(same, sample_rate=rate)] == expected
+    evidence = model.evidence(str(path))
+    assert evidence.probabilities.shape == (len(evidence.times), 7) == (28 * 32, 7)
+
+
+def test_audio_is_streamed_not_held(model):
+    with soundfile.SoundFile("hour.wav", "w", 16_000, 1) as file:
+        for _ in range(60):
+            file.write(np.zeros(60 * 16_000, np.int16))
+    tracemalloc.start()
+    frames = gather_evidence(
+        lambda x: torch.zeros(len(x), 7, 1, 256), model.task, AudioFile(Path("hour.wav")), model.device
+    )
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert frames.duration == 3600
+    assert peak < 3600 * 16_000 * 4 / 4
+
+
+def test_a_batch_mirrors_folders_and_survives_a_bad_file(section_run):
+    for stem in "a", "bad", "sub/c":
+        add_recording(Path("in"), stem, None)
+    Path("in/bad.wav").write_text("not audio")
+    soundfile.write("in/a.flac", noise(1), 8000)
+    assert "--output" in refused("predict", section_run, "in")
+    assert "bad.wav" in refused("predict", section_run, "in", "--output", "out")
+    written = sorted(path.relative_to("out").as_posix() for path in Path("out").rglob("*.*"))
+    assert written == ["a.flac.csv", "a.wav.csv", "sub/c.csv"]
+
+
+def test_labels_are_never_replaced_and_results_only_on_request(section_run):
+    audio = add_recording(Path("corpus"), "a")
+    labels = Path("corpus/a.csv").read_text()
+    assert "never replaced" in refused("predict", section_run, audio, "--output", "corpus", "--overwrite")
+    assert Path("corpus/a.csv").read_text() == labels
+    ok("predict", section_run, audio, "--output", "out")
+    assert "--overwrite" in refused("predict", section_run, audio, "--output", "out")
+    ok("predict", section_run, audio, "--output", "out", "--overwrite")
+    Path("out/a.csv").write_text(labels)
+    assert "never replaced" in refused("predict", section_run, audio, "--output", "out", "--overwrite")
+
+
+@pytest.mark.parametrize("name", annotations.FORMATS)
+def test_predictions_in_every_format(name, model, section_run):
+    audio = add_recording(Path(), "a", None)
+    ok("predict", section_run, audio, "--output", "out", "--format", name, "--device", "cpu")
+    written = annotations.read(next(Path("out").iterdir()))[0].segments
+    assert [(each.end, each.label) for each in written] == [(each.end, each.label) for each in model.predict(audio)]
+
+
+def test_mistakes(section_run):
+    audio = add_recording(Path(), "a")
+    assert "no such model" in refused("predict", "nowhere.ckpt", audio)
+    assert "not a rhythmseg model" in refused("predict", "a.csv", audio)
+    assert "no such file" in refused("predict", section_run, "nowhere.wav")
+    assert "no device" in refused("predict", section_run, audio, "--device", "cuda:99")
+    assert "no threshold" in refused("predict", section_run, audio, "--threshold", 0.5)
+    torch.save({"format_version": 99, "package_version": "9.0"}, "later.ckpt")
+    assert "Upgrade" in refused("predict", "later.ckpt", audio)
+
+
+def test_opening_a_model_runs_no_code():
+    class Trap:
+        def __reduce__(self):
+            return Path.touch, (Path("sprung"),)
+
+    torch.save({"format_version": Trap()}, "trap.ckpt")
+    with pytest.raises(rhythmseg.InputError):
+        rhythmseg.load("trap.ckpt")
+    assert not Path("sprung").exists()
+
+
+def test_a_model_stands_alone_and_needs_neither_lightning_nor_wandb(event_run):
+    shutil.copy(event_run / "model.ckpt", "alone.ckpt")
+    add_recording(Path(), "a", None)
+    script = (
+        "import sys, rhythmseg.cli as c; c.main(['predict', 'alone.ckpt', 'a.wav']); "
+        "sys.exit(bool({'lightning', 'wandb'} & set(sys.modules)))"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
