@@ -1,0 +1,19 @@
+FROM pytorch/pytorch:2.11.0-cuda12.8-cudnn9-runtime
+
+# The environment sees the image's CUDA build of torch, and the constraint keeps pip from replacing it.
+ENV PATH=/opt/venv/bin:$PATH
+COPY pyproject.toml README.md /src/
+COPY conf /src/conf
+COPY rhythmseg /src/rhythmseg
+RUN python -m venv --system-site-packages --without-pip /opt/venv \
+    && python -c "import torch; print('torch==' + torch.__version__)" > /src/constraints.txt \
+    && python -m pip install --no-cache-dir --constraint /src/constraints.txt /src
+
+# Writable by any user, so that compose can run as the one who owns the mounted folders.
+RUN useradd --no-log-init --uid 10001 --home-dir /work researcher \
+    && install -d -m 1777 /cache /work /work/lightning_logs
+ENV RHYTHMSEG_CACHE=/cache HOME=/work USER=researcher
+USER 10001
+WORKDIR /work
+ENTRYPOINT ["rhythmseg"]
+CMD ["--help"]
