@@ -79,6 +79,7 @@ def test_outside_readers_take_what_we_write():
         "0.500000000,1,60.750000000,Aniri\n61.250000000,2,28.750000000,Ring motif\n",
         "My labels\n0.5,61.25,Aniri\n61.25,90,Ring motif\n",
         "0,5\t61,25\tAniri\n\\\t100,0\t2000,0\n61,25\t90\tRing motif\n",
+        '"0.5"\t"61.25"\t"Aniri"\n"61.25"\t"90"\t"Ring motif"\n',
         "0.5 61.25 Aniri\n61.25   90 Ring motif\n",
         "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tAnnotation\n1\tWaveform 1\t1\t0.5\t61.25\tAniri\n"
         "1\tSpectrogram 1\t1\t0.5\t61.25\tAniri\n2\tWaveform 1\t1\t61.25\t90\tRing motif\n",

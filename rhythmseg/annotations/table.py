@@ -46,7 +46,7 @@ class Layout:
 
 def read(text: str, from_spreadsheet: bool) -> dict[str, list[Segment]]:
     """Tiers by name. Audacity and .lab files know nothing of quotes or formulas, unlike those `from_spreadsheet`."""
-    body, layout = _locate(text, from_spreadsheet)
+    body, layout = _locate(text, quoted=from_spreadsheet or not re.match(r"\s*\d", text))
     _refuse_mixed_decimals(body, layout)
     tiers: dict[str, list[Segment]] = defaultdict(list)
     selections = set()
@@ -68,12 +68,12 @@ def read(text: str, from_spreadsheet: bool) -> dict[str, list[Segment]]:
     return tiers or {"": []}
 
 
-def _locate(text: str, from_spreadsheet: bool) -> tuple[list[Row], Layout]:
+def _locate(text: str, quoted: bool) -> tuple[list[Row], Layout]:
     """Find the separator, and where the table starts below any title."""
     starts: list[tuple[int, str]] = []
     for delimiter in spreadsheet.DELIMITERS + " ":
         with contextlib.suppress(InputError):
-            top = itertools.islice(_rows(text, delimiter, from_spreadsheet or delimiter in ";,"), MAX_TITLE_ROWS)
+            top = itertools.islice(_rows(text, delimiter, quoted), MAX_TITLE_ROWS)
             starts += itertools.islice(((line, delimiter) for line, cells in top if _starts_table(cells)), 1)
     if not starts:
         if not text.strip(f" \n{spreadsheet.DELIMITERS}"):
@@ -81,7 +81,7 @@ def _locate(text: str, from_spreadsheet: bool) -> tuple[list[Row], Layout]:
         kind = InputError if re.search(r"^\s*[\d.,:]+[\t;,]\s*\d", text, re.MULTILINE) else NotAnnotations
         raise kind(f"has no columns of start and end times. {HOW}", line=1)
     first_line, delimiter = min(starts, key=lambda start: start[0])
-    rows = list(_rows(text, delimiter, from_spreadsheet or delimiter in ";,"))
+    rows = list(_rows(text, delimiter, quoted))
     title, table = [row for row in rows if row[0] < first_line], [row for row in rows if row[0] >= first_line]
     header = table[0][1]
     if _time_columns(header).keys() >= {"start"}:
@@ -96,11 +96,8 @@ def _locate(text: str, from_spreadsheet: bool) -> tuple[list[Row], Layout]:
 
 def _rows(text: str, delimiter: str, quoted: bool) -> Iterator[Row]:
     """Less comments, and the rows in which Audacity gives the frequencies of the label above."""
-    return (
-        row
-        for row in spreadsheet.rows(text, delimiter, quoted)
-        if not re.match(r"\\$|#( |$)", row[1][0]) or _time_columns(row[1])
-    )
+    rows = spreadsheet.rows(text, delimiter, quoted or delimiter in ";,")
+    return (row for row in rows if not re.match(r"\\$|#( |$)", row[1][0]) or _starts_table(row[1]))
 
 
 def _join_words(rows: list[Row], width: int, delimiter: str) -> list[Row]:

@@ -60,6 +60,10 @@ def check_labels(corpus: Corpus, kind: str | None) -> None:
             segment.line,
         )
     for recording in corpus.recordings:
+        if recording.labels_file and not recording.labels_file.stat().st_size:
+            corpus.warn(
+                "is empty, so it says that nothing occurs. If an export failed, repeat it.", recording.labels_file
+            )
         if any(segment.confidence not in (None, 1) for segment in recording.segments):
             corpus.warn("has confidences, so it may hold predictions that nobody has checked.", recording.labels_file)
         repeats = [b for a, b in zip(recording.segments, recording.segments[1:]) if a == b]
