@@ -10,9 +10,9 @@ RUN python -m venv --system-site-packages --without-pip /opt/venv \
     && python -m pip install --no-cache-dir --constraint /src/constraints.txt /src
 
 # Writable by any user, so that compose can run as the one who owns the mounted folders.
-RUN useradd --no-log-init --uid 10001 --home-dir /work researcher \
-    && install -d -m 1777 /cache /work /work/lightning_logs
-ENV RHYTHMSEG_CACHE=/cache HOME=/work USER=researcher
+RUN useradd --no-log-init --uid 10001 --home-dir /cache researcher \
+    && install -d -m 1777 /cache /work/lightning_logs
+ENV RHYTHMSEG_CACHE=/cache HOME=/cache USER=researcher
 USER 10001
 WORKDIR /work
 ENTRYPOINT ["rhythmseg"]

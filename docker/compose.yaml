@@ -7,6 +7,8 @@ services:
       dockerfile: docker/Dockerfile
     user: "${HOST_UID:-1000}:${HOST_GID:-1000}"
     init: true
+    read_only: true  # A result written outside the volumes would vanish with the container, so that is an error.
+    tmpfs: [/tmp]
     shm_size: 8gb  # Data workers and NCCL pass tensors through shared memory.
     stop_grace_period: 2m  # Time to save a checkpoint.
     environment:

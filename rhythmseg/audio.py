@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Protocol
@@ -12,6 +11,7 @@ import numpy as np
 import soxr
 import xxhash
 
+from rhythmseg import containers
 from rhythmseg.errors import InputError
 from rhythmseg.timing import duration_of
 
@@ -62,10 +62,11 @@ class AudioFile:
         self.digest = ""
         with self._open() as container:
             self.sample_rate = container.streams.audio[0].rate
-            self.stated_duration = _stated_duration(container)
+            self.stated_duration = containers.stated_duration(container)
+            self.delay = containers.sound_delay(container)
             self.duration = self.stated_duration or 0.0
-            self._check_length(self.duration)
-            if not self.sample_rate or _lacks_its_end(path, container.format.name):
+            self._check_length(self.duration + self.delay)
+            if not self.sample_rate or containers.lacks_its_end(path, container):
                 raise InputError("is cut off before its end. Copy or export it again.", path)
 
     def blocks(self, sample_rate: int) -> Iterator[np.ndarray]:
@@ -87,22 +88,31 @@ class AudioFile:
 
     def _decoded(self) -> Iterator[np.ndarray]:
         digest, count = xxhash.xxh3_128(), 0
-        to_floats = av.AudioResampler(format="fltp", frame_size=BLOCK)
-        with self._open() as container:
-            for frame in self._frames(container):
-                for block in to_floats.resample(frame):
-                    planes: Any = block.planes
-                    mono = _mono([np.frombuffer(plane, np.float32, block.samples) for plane in planes], self.path)
-                    digest.update(mono.data)
-                    count += len(mono)
-                    self._check_length(count / self.sample_rate)
-                    yield mono
+        for block in self._mixed():
+            digest.update(block.data)
+            count += len(block)
+            self._check_length(count / self.sample_rate)
+            yield block
         self.duration, self.digest = duration_of(count, self.sample_rate), digest.hexdigest()
         if self.duration < 0.001:
             raise InputError("holds no sound. Copy or export it again.", self.path)
-        if self.stated_duration and self.duration < self.stated_duration - MISSING_SECONDS:
+        if self.stated_duration and self.duration - self.delay < self.stated_duration - MISSING_SECONDS:
             lengths = f"{self.duration:.1f} s of its {self.stated_duration:.1f} s"
             raise InputError(f"is cut off: it holds {lengths}. Copy or export it again.", self.path)
+
+    def _mixed(self) -> Iterator[np.ndarray]:
+        silence = round(self.delay * self.sample_rate)
+        yield from (np.zeros(min(BLOCK, silence - start), np.float32) for start in range(0, silence, BLOCK))
+        to_floats: Any = av.AudioResampler(format="fltp", frame_size=BLOCK)
+        channel_peak = mixed_peak = 0.0
+        with self._open() as container:
+            for block in (block for frame in self._frames(container) for block in to_floats.resample(frame)):
+                channels = [np.frombuffer(plane, np.float32, block.samples) for plane in block.planes]
+                mono = _mono(channels, self.path)
+                channel_peak, mixed_peak = max(channel_peak, channels[0].max()), max(mixed_peak, mono.max())
+                yield mono
+        if mixed_peak < channel_peak / 30 and channel_peak > 0.001:
+            raise InputError("has channels that cancel each other out. Invert one, or export only one.", self.path)
 
     def _frames(self, container: Any) -> Iterator[av.AudioFrame | None]:
         """Tags at either end of a file may fail to decode. Damage between them would shift all later times."""
@@ -124,43 +134,6 @@ class AudioFile:
     def _check_length(self, seconds: float) -> None:
         if seconds > MAX_HOURS * 3600:
             raise InputError(f"is over the limit of {MAX_HOURS} hours for one recording. Split it.", self.path)
-
-
-def _stated_duration(container: Any) -> float | None:
-    """The length in the header, unless FFmpeg has only guessed it from the bit rate."""
-    stream = container.streams.audio[0]
-    if container.format.name in ("aac", "mpeg", "avi", "asf") or (
-        container.format.name == "mp3" and not stream.start_time
-    ):
-        return None
-    if stream.duration:
-        return float(stream.duration * stream.time_base)
-    if "DURATION" in stream.metadata:  # Matroska gives the time at which the track ends.
-        hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))
-        return hours * 3600 + minutes * 60 + seconds - float((stream.start_time or 0) * stream.time_base)
-    return None
-
-
-def _lacks_its_end(path: Path, container: str) -> bool:
-    """FFmpeg takes the length of a WAV or Ogg file from what is left of it, so we look for ourselves."""
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        if container == "wav" and file.read(12).startswith(b"RIFF"):
-            while len(header := file.read(8)) == 8:
-                length = int.from_bytes(header[4:], "little")
-                if header.startswith(b"data"):  # Programs that write to a pipe leave a huge length here.
-                    return (
-                        size - file.tell() < length and not 0x7FFFF000 <= length <= 0x80000000 and length < 0xFFFFF000
-                    )
-                file.seek(length + length % 2, os.SEEK_CUR)
-        if container == "ogg":
-            file.seek(max(0, size - 2**16))
-            page = file.read().rpartition(b"OggS\0")[2]
-            if len(page) < 22:
-                return True
-            is_last, table = page[0] & 4, page[22 : 22 + page[21]]
-            return not is_last or len(page) < 22 + page[21] + sum(table)
-    return False
 
 
 def _mono(channels: Any, path: Path | None = None) -> np.ndarray:

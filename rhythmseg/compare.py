@@ -9,7 +9,7 @@ from typing import Any
 
 from rhythmseg import runs, tables
 from rhythmseg.config import flatten
-from rhythmseg.errors import InputError
+from rhythmseg.errors import InputError, some
 
 SCORES = ["iou", "pixel_accuracy", "mse", "boundary_f1_3s", "accuracy", "clip_f1", "roc_auc"]
 SCORES += ["f1", "map", "map50", "map75", "count_error", "frame_f1"]
@@ -34,14 +34,18 @@ class Result:
 def compare(paths: Sequence[Path], part: str) -> str:
     """Seeds and folds of one config on one corpus make one row, as mean ± sd."""
     groups: dict[tuple, list[Result]] = defaultdict(list)
-    for result in _results(paths):
-        groups[tuple(sorted(result.recipe.items())), result.facts["data"]["all"]].append(result)
+    results, unfinished = _results(paths)
+    for result in results:
+        data = result.facts["data"]  # Only folds may differ in how they split it.
+        groups[str(sorted(result.recipe.items())), data["all"] if result.config["data.fold"] else str(data)].append(
+            result
+        )
     rows = list(groups.values())
     scored_on = [frozenset(result.facts["data"][part] for result in row) for row in rows]
     sets = list(dict.fromkeys(scored_on))
     names = [name for name in SCORES if any(f"{part}/{name}" in row[0].metrics for row in rows)]
     cells: list[list[Any]] = [["config", "runs", "parameters", "minutes", "audio s/s", *names, "data"]]
-    for row, data in zip(rows, scored_on):
+    for row, fingerprints in zip(rows, scored_on):
         minutes = statistics.mean(each.facts["training_seconds"] for each in row) / 60
         speed = statistics.mean(each.facts["audio_seconds"] for each in row) / max(60 * minutes, 0.1)
         scores = [_spread([each.metrics.get(f"{part}/{name}") for each in row]) for name in names]
@@ -49,32 +53,37 @@ def compare(paths: Sequence[Path], part: str) -> str:
         cells.append(
             [_title(row[0], rows), len(row), row[0].metrics["parameters"], f"{minutes:.1f}", round(speed), *scores]
         )
-        cells[-1].append(f"{sets.index(data) + 1}: {corpus}")
+        cells[-1].append(f"{sets.index(fingerprints) + 1}: {corpus}")
     notes = [f"Scores are on the {part} split."]
     if len(sets) > 1:
         notes.append("These runs were scored on different data. Compare only rows with the same number under `data`.")
-    for result in (result for row in rows for result in row):
+    if unfinished:
+        notes.append(f"Left out as unfinished: {some(unfinished)}")
+    for row in rows:
+        if len({(each.config["seed"], each.config["data.fold"]) for each in row}) < len(row):
+            notes.append(f"Runs of {row[0].config['name']} share a seed and fold, so their spread is too small.")
+    for result in results:
         model = result.folder / runs.MODEL
         if model.exists() and runs.file_hash(model) != result.facts["model"]:
             notes.append(f"{model} has been tuned since it was scored. `rhythmseg test` gives its present scores.")
     return "\n\n".join([tables.table(cells if len(sets) > 1 else [row[:-1] for row in cells]), *notes])
 
 
-def _results(paths: Sequence[Path]) -> list[Result]:
+def _results(paths: Sequence[Path]) -> tuple[list[Result], list[Path]]:
     folders: dict[Path, Path] = {}
     for path in paths:
         found = [path.parent] if path.is_file() else sorted(facts.parent for facts in path.rglob(runs.FACTS))
         if not found:
             raise InputError("holds no run. Give folders that `fit` wrote, or a folder above them.", path)
         folders |= {folder.resolve(): folder for folder in found}
-    results = []
-    for run in map(runs.Run, folders.values()):
-        if not run.is_finished:
-            raise InputError("is not a finished run. Resume it, or name only the others.", run.folder)
-        results.append(
-            Result(run.folder, dict(flatten(run.read(runs.CONFIG))), run.read(runs.FACTS), run.read(runs.METRICS))
-        )
-    return results
+    finished = [run for run in map(runs.Run, folders.values()) if run.is_finished]
+    if not finished:
+        raise InputError(f"no run is finished: {some(folders.values())}. Resume one with its `fit` command.")
+    results = [
+        Result(run.folder, dict(flatten(run.read(runs.CONFIG))), run.read(runs.FACTS), run.read(runs.METRICS))
+        for run in finished
+    ]
+    return results, [folder for folder in folders.values() if not runs.Run(folder).is_finished]
 
 
 def _title(result: Result, rows: list[list[Result]]) -> str:

@@ -11,6 +11,7 @@ class InputError(ValueError):
     def __init__(self, message: str, file: Path | str | None = None, line: int | None = None) -> None:
         super().__init__(located(message, file, line))
         self.message, self.file, self.line = message, file, line
+        self.others: list[InputError] = []  # Further mistakes in the same file, which `check` lists too.
 
 
 def located(message: str, file: Path | str | None, line: int | None) -> str:

@@ -14,6 +14,7 @@ import charset_normalizer
 
 from rhythmseg.errors import InputError
 
+RUN_MARKER = {"run.json", "splits.csv"}
 MAX_TEXT_BYTES = 50_000_000
 CP949_WORD = re.compile(rb"[\xb0-\xc8][\xa1-\xfe]|[\xa1-\xfe]{4}")  # A Hangul syllable, or two Hanja.
 
@@ -62,10 +63,13 @@ def as_json(value: Any) -> str:
 
 
 def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """Files at any depth and behind links, in a fixed order, less the hidden ones that systems leave behind."""
+    """Files at any depth and behind links, in a fixed order, less hidden ones and our own run folders."""
     found = []
     for parent, folders, names in os.walk(folder, onerror=_fail, followlinks=True):
         here = Path(parent)
+        if set(names) >= RUN_MARKER:
+            folders.clear()
+            continue
         above = {path.resolve() for path in (here, *here.parents)}
         folders[:] = [
             name for name in folders if not name.startswith((".", "__MACOSX")) and (here / name).resolve() not in above

@@ -1,13 +1,19 @@
 """Which recordings a stored model may be tested or tuned on."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from pathlib import PurePosixPath
 from typing import Any
 
+import xxhash
+
+from rhythmseg.audio import MISSING_SECONDS
 from rhythmseg.config import Config, flatten, make_config
 from rhythmseg.corpus import Corpus, Recording, load_corpus, split_and_check, stop_on_errors
 from rhythmseg.corpus.demo import demo_corpus
 from rhythmseg.errors import InputError, some
+from rhythmseg.files import name_key
 from rhythmseg.model import Model
 from rhythmseg.progress import log
 
@@ -16,9 +22,16 @@ MAY_CHANGE = ("data", "trainer", "wandb", "seed")
 
 def remember(recordings: Sequence[Recording]) -> list[dict[str, Any]]:
     return [
-        {"file": each.name, "split": each.split, "digest": each.audio.digest, "start": each.start, "end": each.end}
+        {"file": each.name, "split": each.split, "start": each.start, "end": each.end}
+        | {"digest": each.audio.digest, "duration": each.audio.duration, "likeness": _likeness(each)}
         for each in recordings
     ]
+
+
+def _likeness(recording: Recording) -> str:
+    """A hash of the stem and the label times, which a lossy or louder copy keeps."""
+    starts = [round(float(segment.start), 2) for segment in recording.segments]
+    return xxhash.xxh3_64_hexdigest(f"{name_key(PurePosixPath(recording.name).stem)} {starts}".encode())
 
 
 def with_overrides(model: Model, overrides: dict[str, Any]) -> Config:
@@ -76,18 +89,25 @@ def _choose(model: Model, corpus: Corpus, part: str, is_own: bool) -> list[Recor
 
 
 def _refuse_seen(model: Model, recordings: list[Recording], part: str) -> None:
-    elsewhere: dict[str, list[dict[str, Any]]] = {}
+    elsewhere = defaultdict(list)
     for entry in (entry for entry in model.recordings if entry["split"] != part):
-        elsewhere.setdefault(entry["digest"], []).append(entry)
-    seen = [
-        f"{each.name} ({entry['split']})"
+        elsewhere[entry["digest"]].append(entry)
+        elsewhere[entry["likeness"]].append(entry)
+
+    def is_same(recording: Recording, entry: dict[str, Any]) -> bool:
+        shared = min(recording.end, entry["end"]) - max(recording.start, entry["start"])
+        is_other_clip = recording.is_clip and shared <= min(0.5, recording.seconds / 2)
+        return abs(recording.audio.duration - entry["duration"]) < MISSING_SECONDS and not is_other_clip
+
+    # Numbered clips of one length are too common for their names to count.
+    seen = {
+        f"{each.name} ({entry['split']})": None
         for each in recordings
-        for entry in elsewhere.get(each.audio.digest, [])
-        if not each.is_clip
-        or min(each.end, entry["end"]) - max(each.start, entry["start"]) > min(0.5, each.seconds / 2)
-    ]
+        for entry in elsewhere[each.audio.digest] + ([] if each.is_clip else elsewhere[_likeness(each)])
+        if is_same(each, entry)
+    }
     if seen:
         raise InputError(
-            f"this model was trained, tuned or tested on {some(seen)}, so as {part} recordings they would flatter it. "
-            "Remove them, or leave out data.root to use the model's own split."
+            f"the model has met {some(seen)}, or a copy, in that other split, so using them for {part} would flatter "
+            "it. Remove them, or leave out data.root to use the model's own split."
         )

@@ -45,6 +45,8 @@ class Model(nn.Module):
         self.recordings: list[dict[str, Any]] = []
         if self.network.task != config.task:
             raise InputError(f"this network needs task={self.network.task}, not task={config.task}.")
+        if config.frontend.bins < self.network.fewest_bins:
+            raise InputError(f"this network needs frontend.bins of at least {self.network.fewest_bins}.")
         if config.frontend.bins % self.network.multiple or self.task.window_frames % self.network.multiple:
             raise InputError(
                 f"this network needs bins and frames in multiples of {self.network.multiple}, not "

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from rhythmseg import annotations, audio
-from rhythmseg.annotations import Annotation, Format
+from rhythmseg.annotations import Annotation, Format, NotAnnotations
 from rhythmseg.audio import AudioFile
 from rhythmseg.errors import InputError
-from rhythmseg.files import find_files, name_key, write_text
+from rhythmseg.files import composed, find_files, name_key, write_text
 from rhythmseg.progress import log, progress
-from rhythmseg.segments import Segment
+from rhythmseg.segments import Segment, in_order
 
 Predict = Callable[[AudioFile], list[Segment]]
 
@@ -22,22 +22,28 @@ def predict_files(
 ) -> None:
     """One bad file does not stop the rest."""
 
-    def annotate(path: Path) -> str:
+    def annotate(path: Path) -> Annotation:
         sound = AudioFile(path)
-        return format_.write(Annotation(predict(sound), path.name, sound.duration))
+        return Annotation(in_order(predict(sound)), composed(path.name), sound.duration)
 
     if folder is None:
         if len(inputs) > 1 or inputs[0].is_dir():
             raise InputError("several files or a folder need somewhere to go. Add --output FOLDER.")
-        sys.stdout.write(annotate(inputs[0]))
+        sys.stdout.write(format_.write(annotate(inputs[0])))
         return
     if folder.is_file():
         raise InputError("is a file. Give --output a folder.", folder)
     jobs, failures = _jobs(inputs, folder, format_.suffix), 0
     for source, target in progress(jobs, "Predicting", unit="file"):
         try:
-            _check_replaceable(source, target, format_, overwrite)
-            write_text(target, annotate(source))
+            if target.exists() and not overwrite:
+                raise InputError(
+                    "exists already. Choose another --output, or replace results with --overwrite.", target
+                )
+            annotation = annotate(source)
+            if target.exists() and _may_hold_labels(target, format_, annotation):
+                raise InputError("may hold your own labels, which are never replaced. Choose another --output.", target)
+            write_text(target, format_.write(annotation))
         except (InputError, OSError) as error:
             log.error(f"error: {error}")
             failures += 1
@@ -68,24 +74,19 @@ def _jobs(inputs: Sequence[Path], folder: Path, suffix: str) -> list[tuple[Path,
     return list(jobs.values())
 
 
-def _check_replaceable(source: Path, target: Path, format_: Format, overwrite: bool) -> None:
-    if not target.exists():
-        return
-    if _holds_labels(source, target, format_):
-        raise InputError("may hold your own labels, which are never replaced. Choose another --output.", target)
-    if not overwrite:
-        raise InputError("exists already. Add --overwrite to replace it, or choose another --output.", target)
-
-
-def _holds_labels(source: Path, target: Path, format_: Format) -> bool:
-    """A file beside its audio belongs to a corpus. Elsewhere, a row with no confidence was written by a person."""
-    if target.parent.samefile(source.parent) or any(target.with_suffix(each).exists() for each in audio.SUFFIXES):
+def _may_hold_labels(target: Path, format_: Format, new: Annotation) -> bool:
+    """A file beside its audio belongs to a corpus. Elsewhere, a result is one that we would write just as it is."""
+    stem = target.with_suffix("")
+    if stem.is_file() or any(
+        Path(f"{stem}{suffix}").exists() for suffix in {Path(new.audio_name).suffix, *audio.SUFFIXES}
+    ):
         return True
     try:
-        found = annotations.read(target, annotations.ALL_TIERS)
-    except InputError:
-        return False
-    return format_.has_confidence and any(each.confidence is None for one in found for each in one.segments)
+        old = annotations.read(target, annotations.ALL_TIERS)[0].segments
+    except InputError as error:
+        return not isinstance(error, NotAnnotations)
+    lacks_confidence = format_.has_confidence and any(segment.confidence is None for segment in old)
+    return lacks_confidence or format_.write(replace(new, segments=old)).encode() != target.read_bytes()
 
 
 def convert(source: Path, target: str, format_name: str | None, tier: str | None) -> None:

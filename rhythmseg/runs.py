@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 LOGS = Path("lightning_logs")
 MODEL, METRICS, CONFIG, FACTS, RESUME = "model.ckpt", "metrics.json", "config.yaml", "run.json", "resume.ckpt"
+BEST = "best-so-far.ckpt"
 # These may differ when a run resumes.
 INCIDENTAL_KEYS = ("run_dir", "data.workers", "data.root", "wandb.")
 
@@ -53,7 +54,8 @@ class Run:
 
     def finish(self, metrics: dict[str, Any]) -> None:
         write_text(self.folder / METRICS, as_json(metrics))
-        (self.folder / RESUME).unlink(missing_ok=True)
+        for name in RESUME, BEST:
+            (self.folder / name).unlink(missing_ok=True)
 
 
 def model_file(path: Path) -> Path:

@@ -25,6 +25,7 @@ def score(reference: Path, estimate: Path, kind: str, choice: Any, tier: str | N
     for sentence in truth.grouping():
         log.info(sentence)
     pairs = _pair(truth, found, partial, by_name=reference.is_dir() or estimate.is_dir())
+    _warn_of_mismatches(pairs, truth.labels, found.labels)
     scorer = Scorer([], [recording for pair in pairs for recording in pair])
     for true, estimated in progress(pairs, "Scoring", unit="file"):
         intervals = Intervals.of(estimated.segments, scorer.labels)
@@ -33,6 +34,17 @@ def score(reference: Path, estimate: Path, kind: str, choice: Any, tier: str | N
         else:
             scorer.add_events(true, intervals, intervals)
     return scorer.scores()
+
+
+def _warn_of_mismatches(pairs: list[tuple[Recording, Recording]], true: list[str], found: list[str]) -> None:
+    """With no audio at hand, these cannot be told from bad estimates for certain."""
+    spellings = set(map(labels.loose, true))
+    if alike := [label for label in found if label not in true and labels.loose(label) in spellings]:
+        log.warning(f"warning: the reference spells {some(alike)} differently, so they count as other classes.")
+    for pair in pairs:
+        ends = [max(each.end for each in recording.segments) for recording in pair if recording.segments]
+        if ends and max(ends) > 300 * min(ends):
+            log.warning(f"warning: are the times of both {pair[0].labels_file} and {pair[1].labels_file} in seconds?")
 
 
 def _read(path: Path, tier: str | None) -> Corpus:

@@ -80,6 +80,7 @@ def test_outside_readers_take_what_we_write():
         "My labels\n0.5,61.25,Aniri\n61.25,90,Ring motif\n",
         "0,5\t61,25\tAniri\n\\\t100,0\t2000,0\n61,25\t90\tRing motif\n",
         '"0.5"\t"61.25"\t"Aniri"\n"61.25"\t"90"\t"Ring motif"\n',
+        "# exported\nStart (mm:ss),End Time - ss.msec,label,score\n0:00.5,61.25,Aniri,p. 12\n1:01.25,90,Ring motif,\n",
         "0.5 61.25 Aniri\n61.25   90 Ring motif\n",
         "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tAnnotation\n1\tWaveform 1\t1\t0.5\t61.25\tAniri\n"
         "1\tSpectrogram 1\t1\t0.5\t61.25\tAniri\n2\tWaveform 1\t1\t61.25\t90\tRing motif\n",
@@ -120,6 +121,11 @@ def test_a_file_with_no_events_is_valid(text):
         ('start,end,label\n0.5,"1,250",a\n', "line 2: .*decimal mark"),
         ("1.0,2.0,3,0.9\n", "could mean several things"),
         ("start,end,label\n0,4410000,a\n", "line 2: .*milliseconds or samples"),
+        ('start_ms,end_ms,label\n0,"12,500",a\n', "line 2: .*two ways"),
+        ("pos len label\n0 1 a\n", "line 1: is neither"),
+        ("1,0.0,12.5,verse\n2,12.5,30.0,chorus\n", "could mean several things"),
+        ("0.500000000,1,2.000000000,\n", "could mean several things"),
+        ("Selection\tBegin Time (s)\tEnd Time (s)\tPower\n1\t0\t1\t-55.2\n", "no column of labels"),
         ("start,end\n0,1\n", "no column of labels"),
         ("start,end,label,annotator\n0,1,a,Kim\n0,1,b,Lee\n", "several tiers or annotators.*'Kim', 'Lee'"),
     ],
@@ -186,6 +192,27 @@ def test_a_label_studio_export_becomes_a_folder():
     assert {path.name: path.read_text() for path in Path("out").iterdir()} == dict.fromkeys(
         ["북.lab", "20240101-b.lab"], "0.0\t1.0\ta\n"
     )
+
+
+def test_label_studio_annotators_and_controls_are_tiers():
+    def done(annotator, *controls):
+        value = {"start": 0, "end": 1}
+        results = [{"from_name": name, "type": "labels", "value": value | {"labels": [name]}} for name in controls]
+        return {"completed_by": annotator, "result": results}
+
+    tasks = [
+        {"data": {"audio": "a.wav"}, "annotations": [done(1, "rhythm", "mode"), done(2, "rhythm")]},
+        {"data": {"audio": "b.wav"}, "annotations": [done(2, "rhythm")]},
+    ]
+    Path("export.json").write_text(json.dumps(tasks))
+    assert "'1/mode', '1/rhythm', '2/mode', '2/rhythm'" in refused("convert", "export.json", "out")
+    result = ok("convert", "export.json", "-", "--tier", "1/mode")
+    assert (result.out, "b.wav" in result.err) == ("start,end,label\n0.0,1.0,mode\n", True)
+
+
+def test_another_annotator_is_not_taken_for_the_one_asked_for():
+    with pytest.raises(InputError, match="has no tier 'kim'"):
+        read("start,end,label,annotator\n0,9,a,lee\n", tier="kim")
 
 
 def test_convert_groups_nothing_and_replaces_nothing():

@@ -14,6 +14,8 @@ CODECS = {
     "a.wav": "pcm_s16le",
     "a.AIFF": "pcm_s24be",
     "a.flac": "flac",
+    "a.caf": "pcm_s16be",
+    "a.w64": "pcm_s16le",
     "a.mp3": "libmp3lame",
     "a.opus": "libopus",
     "a.m4a": "aac",
@@ -27,7 +29,7 @@ def sweep(rate, seconds=4):
     return (0.3 * np.sin(2 * np.pi * (200 + 100 * time) * time)).astype(np.float32)
 
 
-def encode(name):
+def encode(name, delay=0):
     if name.endswith(".ogg"):
         soundfile.write(name, sweep(48_000), 48_000)
         return Path(name)
@@ -35,7 +37,7 @@ def encode(name):
         video = container.add_stream("mpeg4", rate=1) if name.endswith(("mp4", "mkv")) else None
         stream = container.add_stream(CODECS[name], rate=48_000)
         frame = av.AudioFrame.from_ndarray(np.stack([sweep(48_000)] * 2), format="fltp", layout="stereo")
-        frame.rate, frame.pts = 48_000, 0
+        frame.rate, frame.pts = 48_000, delay * 48_000
         container.mux(stream.encode(frame) + stream.encode(None))
         if video:
             picture = av.VideoFrame.from_ndarray(np.zeros((480, 640, 3), np.uint8))
@@ -70,6 +72,18 @@ def test_any_rate_and_channels(rate, gains):
     soundfile.write("a.wav", channels, rate)
     for source in Path("a.wav"), Samples(channels, rate), Samples(channels.T, rate):
         assert np.abs(read(source) - sweep(16_000))[200:-200].max() < 1e-3
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_a_videos_times_count_from_its_picture(name):
+    samples = read(encode(name, delay=2))
+    assert np.flatnonzero(np.abs(samples) > 0.1)[0] == pytest.approx(32_000, abs=32)
+
+
+def test_channels_that_cancel_are_not_taken_for_silence():
+    soundfile.write("a.wav", sweep(8000)[:, None] * [1, -1], 8000)
+    with pytest.raises(InputError, match="cancel"):
+        read(Path("a.wav"))
 
 
 def test_a_wav_written_to_a_pipe_is_whole():

@@ -58,19 +58,21 @@ def test_an_untidy_folder_reads_like_a_clean_one():
     (ROOT / "._c.wav").write_bytes(b"\0\5\26\7")
     (ROOT / "README.txt").write_text("Recorded in 1999.\n")
     (ROOT / "춘향가.txt").write_text("Lyrics, not labels\n")
+    (ROOT / "log.txt").write_text("12:30, 3 takes done\n")
+    (ROOT / "deep/er/b.1.txt").touch()
     report = ok("check", ROOT, "--json").json
     assert {label: (each["count"], each["seconds"]) for label, each in report["labels"].items()} == {
         "a": (3, 3),
         "b": (3, 3),
     }
-    assert len(report["problems"]) == 3
+    assert len(report["problems"]) == 4
 
 
 def test_check_names_every_problem_at_once(three):
     add_recording(ROOT, "millis", "0,1500,a\n")
     add_recording(ROOT, "samples", "0,16000,a\n")
     add_recording(ROOT, "late", "0,1,a\n1,4,a\n")
-    add_recording(ROOT, "broken", "start,end,label\n0,x,a\n")
+    add_recording(ROOT, "broken", "start,end,label\n0,x,a\n2,1,a\n")
     add_recording(ROOT, "nameless", "0,1,a\n1,2\n")
     add_recording(ROOT, "points", "1,1,a\n")
     add_recording(ROOT, "overlap", "0,2,a\n1,2,b\n")
@@ -85,6 +87,7 @@ def test_check_names_every_problem_at_once(three):
         "look like samples",
         "error late.csv:2",
         "error broken.csv:2",
+        "error broken.csv:3",
         "error nameless.csv:2",
         "error points.csv:1",
         "error overlap.csv:2",
@@ -156,6 +159,21 @@ def test_class_folders_are_a_corpus():
         add_recording(ROOT, f"{['진양조', 'DQ0404'][number % 2]}/{number}", None)
     counts = ok("check", ROOT, "--json").json["labels"]
     assert {label: each["seconds"] for label, each in counts.items()} == {"Jajinmori": 6, "Jinyangjo": 6}
+
+
+def test_misnamed_labels_do_not_turn_folders_into_classes():
+    for singer in "kim", "lee", "park":
+        add_recording(ROOT, f"{singer}/take", suffix="_labels.csv")
+    assert "holds no audio with labels" in problems()
+
+
+def test_folders_give_splits_and_may_have_their_own_index():
+    for stem in "train/a", "val/a", "test/a", "test/b":
+        add_recording(ROOT, stem)
+    (ROOT / "test/recordings.csv").write_text("file,end\na.wav,1.5\n")
+    assert [(each.name, each.end) for each in split().part("test")] == [("test/a.wav", 1.5), ("test/b.wav", 2)]
+    (ROOT / "test/recordings.csv").write_text("file,end\na.wav,1500\n")
+    assert "times are in seconds" in problems()
 
 
 def test_one_label_studio_export_labels_many_recordings():

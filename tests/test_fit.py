@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 import torch
 from conftest import QUICK, add_recording, metrics, ok, refused
 
@@ -112,6 +113,20 @@ def test_demo_limits_apply_only_to_the_demo():
     assert "max_steps" not in load_config("deeplab", ["trainer.max_time=10:00:00:00"]).trainer
 
 
+def test_an_endless_budget_reaches_the_full_learning_rate_and_gradients_can_be_clipped(pansori):
+    endless = ["trainer.max_steps=-1", "trainer.max_epochs=-1", "trainer.val_check_interval=1", "patience=1"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("rhythmseg.training.module.LONGEST_WARM_UP", 1)
+        ok(*fit(pansori, *endless, "trainer.log_every_n_steps=1", "trainer.gradient_clip_val=1"))
+    with Path("run/logs/version_0/metrics.csv").open() as file:
+        assert max(float(row["train/lr"] or 0) for row in csv.DictReader(file)) == pytest.approx(1e-3)
+
+
+def test_a_launcher_and_trainer_devices_must_agree(pansori, monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    assert "started 2 processes" in refused(*fit(pansori))
+
+
 def test_a_run_ended_by_time_is_scored(pansori):
     ok(*fit(pansori, "trainer.max_steps=-1", "trainer.max_time=00:00:00:02"))
     assert 2 <= json.loads(Path("run/run.json").read_text())["training_seconds"] < 60
@@ -141,7 +156,8 @@ def test_it_stops_early_and_keeps_the_best_weights(pansori):
         ("data.fold=6/5", "is not a fold"),
         ("data.labels=ring14", "Did you mean ring13?"),
         ("trainer.max_time=10", "00:00:10:00"),
-        ("trainer.precision=7", "cannot use these trainer settings"),
+        ("trainer.precision=7", "trainer.precision=7 cannot be used"),
+        ("trainer.profiler=none", "cannot use these trainer settings"),
         ("task=mask", "needs task=clip"),
         ("name=${oc.env:HOME}", "not supported"),
         ("oops", "key=value"),
@@ -198,6 +214,9 @@ def test_test_uses_the_stored_split_and_refuses_training_audio(section_run, pans
     shutil.copy(trained, "other/renamed.flac")
     shutil.copy(trained.with_suffix(".csv"), "other/renamed.csv")
     assert "renamed.flac (train)" in refused("test", section_run, "data.root=other")
+    for path in moved.glob("*.flac"):
+        soundfile.write(path, 0.9 * soundfile.read(path)[0], 16_000)
+    assert "(train)" in refused("test", section_run, "data.root=moved")
 
 
 def test_only_the_annotated_stretch_is_scored():
@@ -220,6 +239,9 @@ def test_compare_pools_seeds_and_flags_other_data(pansori):
     table = ok("compare", "runs").out
     assert table.count("| glocal8") == 2
     assert "different data" in table
+    facts = json.loads(Path("runs/b/run.json").read_text())
+    Path("runs/b/run.json").write_text(json.dumps(facts | {"data": facts["data"] | {"test": "another split"}}))
+    assert "different data" in ok("compare", "runs/a", "runs/b").out
 
 
 def test_help_loads_no_heavy_library():

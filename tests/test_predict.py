@@ -78,14 +78,18 @@ def test_labels_are_never_replaced_and_results_only_on_request(section_run):
     ok("predict", section_run, audio, "--output", "out")
     assert "--overwrite" in refused("predict", section_run, audio, "--output", "out")
     ok("predict", section_run, audio, "--output", "out", "--overwrite")
-    Path("out/a.csv").write_text(labels)
-    assert "never replaced" in refused("predict", section_run, audio, "--output", "out", "--overwrite")
+    for name, text in ("csv", labels), ("csv", "start,end,label\n0,?,a\n"), ("audacity", "0.000000\t1.500000\ta\n"):
+        Path(f"out/a{annotations.FORMATS[name].suffix}").write_text(text)
+        assert "never replaced" in refused(
+            "predict", section_run, audio, "--output=out", "--overwrite", "--format", name
+        )
 
 
 @pytest.mark.parametrize("name", annotations.FORMATS)
 def test_predictions_in_every_format(name, model, section_run):
     audio = add_recording(Path(), "a", None)
-    ok("predict", section_run, audio, "--output", "out", "--format", name, "--device", "cpu")
+    for _ in range(2):
+        ok("predict", section_run, audio, "--output", "out", "--format", name, "--device", "cpu", "--overwrite")
     written = annotations.read(next(Path("out").iterdir()))[0].segments
     assert [(each.end, each.label) for each in written] == [(each.end, each.label) for each in model.predict(audio)]
 

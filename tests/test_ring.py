@@ -1,9 +1,12 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
 from conftest import QUICK, add_recording, metrics, ok, refused
 
+from rhythmseg import annotations
 from rhythmseg.config import DataConfig
 from rhythmseg.corpus import PARTS, ring, summary
 
@@ -81,3 +84,15 @@ def test_a_copy_of_the_published_annotations_scores_exactly_one():
     for options, count in ([], 41_920), (["--labels", "ring20"], 57_104):
         scores = ok("score", PUBLISHED, ROOT, "--as", "events", "--json", *options).json
         assert [scores[name] for name in ("f1", "map", "frame_f1", "count_error", "true_count")] == [1, 1, 1, 0, count]
+
+
+@needs_published
+def test_the_published_annotations_train_with_stand_in_audio():
+    shutil.copytree(PUBLISHED, ROOT, copy_function=shutil.copyfile)
+    ROOT.chmod(0o755)
+    for code, name in FREE.items():
+        end = annotations.read(ROOT / f"Instances/P-{code}/D-0.csv")[0].end
+        soundfile.write(ROOT / f"Wagner_WWV086D-0_{name}.wav", np.zeros(round(end + 1) * 8000, np.int16), 8000)
+    result = ok("fit", "--config", "yolo", f"data.root={ROOT}", "run_dir=run", "trainer.max_steps=1", *QUICK)
+    assert "173 annotated acts have no audio" in result.err
+    assert metrics(Path("run"))["test/true_count"] == 48

@@ -62,6 +62,7 @@ def test_a_stopped_run_resumes_to_the_same_result(number, workers, pansori, unbr
     assert process.returncode == 128 + number, messages
     assert "To resume" in messages
     assert "Traceback" not in messages, messages
+    assert "test/iou" in ok("test", "run/best-so-far.ckpt", "--json").json
     assert "seed was 0" in refused(*fit(pansori, "run", "seed=1"))
     assert "Resuming" in ok(*fit(pansori, "run", "wandb.mode=offline")).err
     assert_same_run(Path("run"), unbroken)

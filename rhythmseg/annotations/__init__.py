@@ -1,19 +1,22 @@
 """Annotation files: the registry of formats, and what holds for all of them."""
 
 import json
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from rhythmseg.annotations import jams, label_studio, table, table_writers, textgrid
-from rhythmseg.audio import MAX_HOURS
+from rhythmseg.annotations.times import check_span
 from rhythmseg.errors import InputError, some, suggestion
 from rhythmseg.files import NotAnnotations, composed, name_key, read_text
+from rhythmseg.progress import log
 from rhythmseg.segments import Segment, in_order
 
 Tiers = dict[str, list[Segment]]
 MAX_SEGMENTS = 500_000
 ALL_TIERS = "all"
+NO_CHOICE = ([""], ["labels"], ["segment_open"])  # One tier with no name, or with the one that we write.
 
 
 @dataclass(frozen=True)
@@ -84,11 +87,19 @@ def read(path: Path, tier: str | None = None) -> list[Annotation]:
     try:
         if format_.read in (_read_csv, _read_plain) and text.count("\n") > 2 * MAX_SEGMENTS:
             raise _too_many()
-        return [
-            Annotation(_checked(_choose(tiers, tier)), composed(name)) for name, tiers in format_.read(text).items()
-        ]
+        recordings = format_.read(text)
+        # In an export, an annotator need not have done every recording.
+        with_tier = {name: tiers for name, tiers in recordings.items() if name_key(tier or "") in map(name_key, tiers)}
+        if tier and 0 < len(with_tier) < len(recordings):
+            log.warning(
+                f"warning: {path}: left out, having no tier {tier!r}: {some(recordings.keys() - with_tier.keys())}"
+            )
+            recordings = with_tier
+        return [Annotation(_checked(_choose(tiers, tier)), composed(name)) for name, tiers in recordings.items()]
     except InputError as error:
-        raise type(error)(error.message, path, error.line) from None
+        located = type(error)(error.message, path, error.line)
+        located.others = error.others
+        raise located from None
     except json.JSONDecodeError as error:
         raise InputError(f"is not valid JSON ({error.msg}). Export it again.", path, error.lineno) from None
     except (KeyError, TypeError, ValueError, AttributeError, StopIteration, RecursionError) as error:
@@ -106,7 +117,7 @@ def _choose(tiers: Tiers, tier: str | None) -> list[Segment]:
     by_key = {name_key(name): segments for name, segments in tiers.items()}
     if tier is not None and name_key(tier) in by_key:
         return tiers.get(tier, by_key[name_key(tier)])
-    if tier == ALL_TIERS or list(tiers) == [""] or (tier is None and len(tiers) == 1):
+    if tier == ALL_TIERS or list(tiers) in NO_CHOICE or (tier is None and len(tiers) == 1):
         return [segment for segments in tiers.values() for segment in segments]
     cause = "has several tiers or annotators" if tier is None else f"has no tier {tier!r}"
     names = some(map(repr, tiers), most=20)
@@ -117,15 +128,9 @@ def _checked(segments: list[Segment]) -> list[Segment]:
     if len(segments) > MAX_SEGMENTS:
         raise _too_many()
     for segment in segments:
-        start, end = segment.start, segment.end
-        if not start >= 0:
-            raise InputError(f"a label starts at {start:g}, before the recording does. Correct it.", line=segment.line)
-        if not end >= start:
-            remedy = "Correct it or, if the column holds lengths, give it the header `duration`."
-            raise InputError(f"a label ends at {end:g}, before it starts at {start:g}. {remedy}", line=segment.line)
-        if end > MAX_HOURS * 3600:
-            cause = f"past the limit of {MAX_HOURS} hours. If the times are milliseconds or samples, make them seconds."
-            raise InputError(f"a label ends at {end:g}, {cause}", line=segment.line)
+        check_span(segment.start, segment.end, segment.line)
+        if not math.isfinite(segment.confidence or 0):
+            raise InputError(f"the confidence at {segment.start:g} s is not a number. Correct it.", line=segment.line)
     return in_order([replace(segment, label=composed(segment.label).strip()) for segment in segments])
 
 

@@ -1,4 +1,4 @@
-"""Label Studio's JSON export, which holds many recordings. Each annotator is a tier."""
+"""Label Studio's JSON export, which holds many recordings. Each annotator, and each set of labels, is a tier."""
 
 import json
 import re
@@ -15,14 +15,16 @@ def read(text: str) -> dict[str, dict[str, list[Segment]]]:
     tasks = export if isinstance(export, list) else [export]
     if not tasks or not all(isinstance(task, dict) and {"data", "annotations"} <= task.keys() for task in tasks):
         raise NotAnnotations("is not a Label Studio export. Export it as JSON, not as JSON-MIN.")
+    done = [(task, each) for task in tasks for each in task["annotations"] if not each.get("was_cancelled")]
+    controls = sorted({part.get("from_name", "") for _, each in done for part in each["result"] if _is_region(part)})
     recordings: dict[str, dict[str, list[Segment]]] = {}
-    for task in tasks:
-        for annotation in task["annotations"]:
-            if not annotation.get("was_cancelled"):
-                tiers = recordings.setdefault(_audio_name(task), {})
-                annotator = annotation.get("completed_by") or ""
-                name = str(annotator.get("email") or annotator["id"] if isinstance(annotator, dict) else annotator)
-                tiers[f"{name} {len(tiers) + 1}" if name in tiers else name] = _segments(annotation["result"])
+    for task, annotation in done:
+        tiers = recordings.setdefault(_audio_name(task), {})
+        annotator = annotation.get("completed_by") or ""
+        name = str(annotator.get("email") or annotator["id"] if isinstance(annotator, dict) else annotator)
+        for control, segments in _controls(annotation["result"], controls).items():
+            tier = "/".join(filter(None, [name, control if len(controls) > 1 else ""]))
+            tiers[f"{tier} {len(tiers) + 1}" if tier in tiers else tier] = segments
     if not recordings:
         raise InputError("has no submitted annotation. Submit the drafts in Label Studio, and export again.")
     return recordings
@@ -35,13 +37,21 @@ def _audio_name(task: dict) -> str:
     return re.sub(r"^(?:.*upload/\d+/)?[0-9a-f]{8}-", "", path) if "upload" in path or task.get("file_upload") else path
 
 
-def _segments(results: list[dict]) -> list[Segment]:
-    regions = [result for result in results if result.get("type", "labels") == "labels" and "start" in result["value"]]
-    return [
-        Segment(float(region["value"]["start"]), float(region["value"]["end"]), str(label), region.get("score"))
-        for region in regions
-        for label in region["value"].get("labels") or [""]
-    ]
+def _is_region(result: dict) -> bool:
+    return result.get("type", "labels") == "labels" and "start" in result["value"]
+
+
+def _controls(results: list[dict], names: list[str]) -> dict[str, list[Segment]]:
+    if results and not any(map(_is_region, results)):
+        raise InputError("has an annotation with no labelled region. Mark regions with a <Labels> control.")
+    controls: dict[str, list[Segment]] = {name: [] for name in names or [""]}
+    for region in filter(_is_region, results):
+        value = region["value"]
+        controls[region.get("from_name", "")] += [
+            Segment(float(value["start"]), float(value["end"]), str(label), region.get("score"))
+            for label in value.get("labels") or [""]
+        ]
+    return controls
 
 
 def write(segments: list[Segment], audio_name: str) -> str:

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from rhythmseg.audio import MAX_HOURS
 from rhythmseg.errors import InputError
 
 TIME = re.compile(r"([-+]?)((?:\d+:){0,2})((?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d{1,3})?)\s*s?")
@@ -21,6 +22,17 @@ def seconds(text: str, line: int | None = None) -> float:
             value + sum(int(part) * 60**power for power, part in enumerate(clock.split(":")[::-1]) if part), 9
         )
     return -value if sign == "-" else value
+
+
+def check_span(start: float, end: float, line: int | None) -> None:
+    if not start >= 0:
+        raise InputError(f"a label starts at {start:g}, before the recording does. Correct it.", line=line)
+    if not end >= start:
+        remedy = "Correct it or, if the column holds lengths, give it the header `duration`."
+        raise InputError(f"a label ends at {end:g}, before it starts at {start:g}. {remedy}", line=line)
+    if end > MAX_HOURS * 3600:
+        remedy = "If the times are milliseconds or samples, make them seconds."
+        raise InputError(f"a label ends at {end:g}, past the limit of {MAX_HOURS} hours. {remedy}", line=line)
 
 
 def written(value: float) -> str:

@@ -1,5 +1,6 @@
 """What can be wrong with a corpus whose files all open."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -36,9 +37,11 @@ def fit_labels_to_audio(recording: Recording) -> None:
             cause = f"The times look like {'milliseconds' if ratio <= 1001 else 'samples'}: make them seconds."
         message = f"a label ends at {last.end:g} s, but {recording.name} lasts {duration:g} s. {cause}"
         raise InputError(message, recording.labels_file, last.line)
-    if recording.start >= duration:
-        message = f"lasts {duration:g} s, but recordings.csv starts it at {recording.start:g} s. Correct that row."
-        raise InputError(message, recording.audio_file)
+    if recording.start >= duration or math.ceil(duration) + SLACK_SECONDS < recording.end < math.inf:
+        message = f"lasts {duration:g} s, but recordings.csv gives it {recording.start:g} to {recording.end:g} s."
+        raise InputError(
+            f"{message} Correct that row: times are in seconds, and may be left empty.", recording.audio_file
+        )
     recording.end = min(recording.end, duration)
     recording.segments = [
         replace(each, end=min(each.end, duration)) for each in recording.segments if each.start < duration

@@ -8,7 +8,7 @@ from pathlib import Path
 from rhythmseg import annotations, audio
 from rhythmseg.annotations import Annotation, NotAnnotations
 from rhythmseg.corpus import index
-from rhythmseg.corpus.recording import PARTS, Corpus, Recording
+from rhythmseg.corpus.recording import Corpus, Recording
 from rhythmseg.errors import InputError, some
 from rhythmseg.files import composed, find_files, name_key
 from rhythmseg.segments import Segment
@@ -22,39 +22,73 @@ def find_recordings(corpus: Corpus, tier: str | None) -> None:
     sounds: dict[str, list[Path]] = defaultdict(list)
     for path in find_files(corpus.root, audio.SUFFIXES):
         sounds[name_key(_stem(path, corpus))].append(path)
-    endings = _by_ending(sounds)
+    corpus.has_audio, endings = bool(sounds), _by_ending(sounds)
     recordings: dict[str, Recording] = {}
     unreadable = set()
-    for path in find_files(corpus.root, annotations.SUFFIXES):
-        if path.name.lower() == index.NAME:
+    # Empty files come last, so that a stray one yields to the labels beside it.
+    for path in sorted(find_files(corpus.root, annotations.SUFFIXES), key=_is_empty):
+        stem = _stem(path, corpus)
+        if path.name.lower() == index.NAME or (_is_empty(path) and name_key(stem) in recordings):
             continue
         try:
             found = annotations.read(path, tier)
             for annotation in found:
-                stem = _stem(path, corpus)
-                if annotation.audio_name and (len(found) > 1 or name_key(stem) not in sounds):
-                    stem = _named_audio(annotation, endings, path) or (
-                        stem if len(found) == 1 and not sounds else annotations.stem_of(annotation)
-                    )
-                _add(recordings, stem, path, annotation, sounds.get(name_key(stem), []), corpus)
+                own = _owner(annotation, stem if len(found) == 1 else None, sounds, endings, path)
+                _add(recordings, own, path, annotation, sounds.get(name_key(own), []), corpus)
         except InputError as error:
-            has_audio = name_key(_stem(path, corpus)) in sounds
-            if isinstance(error, NotAnnotations) and (
-                path.suffix.lower() in MAY_BE_NOTES or (sounds and not has_audio)
-            ):
-                corpus.warn(f"is ignored, because it {error.message}", path)
+            if _is_stray(path, error, has_audio=not sounds or name_key(stem) in sounds):
+                corpus.warn(f"is ignored: {error.message}", path, error.line)
             else:
                 corpus.fail(error)
-                unreadable.add(name_key(_stem(path, corpus)))
+                unreadable.add(name_key(stem))
     corpus.recordings = [recordings[key] for key in sorted(recordings)]
-    unlabelled = [
-        path for key, paths in sounds.items() if key not in recordings and key not in unreadable for path in paths
-    ]
-    if len(unlabelled) >= len(sounds) and _are_in_class_folders(unlabelled, corpus.root):
+    unlabelled = [path for key in sorted(sounds.keys() - recordings.keys() - unreadable) for path in sounds[key]]
+    has_labels = unreadable or any(each.segments or each.audio_file for each in corpus.recordings)
+    if not has_labels and _are_in_class_folders(unlabelled, corpus.root):
         corpus.recordings = [_clip(path, corpus.root) for path in unlabelled]
     else:
         for path in unlabelled:
             corpus.warn(f"has no labels, and is left out. Put them beside it as {path.stem}.csv.", path)
+    for recording in corpus.recordings:
+        recording.split = _class_and_split(Path(recording.name))[1]
+    if not all(recording.split for recording in corpus.recordings if recording.audio_file):
+        for recording in corpus.recordings:  # One folder that happens to be called test is no split.
+            recording.split = ""
+
+
+def _is_empty(path: Path) -> bool:
+    return path.exists() and not path.stat().st_size
+
+
+def _is_stray(path: Path, error: InputError, has_audio: bool) -> bool:
+    """A file that is named after no audio cannot spoil a result, unless it is an export for many recordings."""
+    suffix = path.suffix.lower()
+    if isinstance(error, NotAnnotations) and suffix in MAY_BE_NOTES:
+        return True
+    return not has_audio and not (suffix == ".json" and b'"annotations"' in _head(path))
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(10_000)
+
+
+def _owner(
+    annotation: Annotation, stem: str | None, sounds: dict[str, list[Path]], endings: dict[str, list[str]], path: Path
+) -> str:
+    """The stem of an annotation's audio. `stem` is the file's own, if it holds just this one."""
+    if stem and (not annotation.audio_name or not sounds):
+        return stem
+    if (
+        stem
+        and name_key(stem) in sounds
+        and _upload_key(Path(stem).name) == _upload_key(annotations.stem_of(annotation))
+    ):
+        return stem
+    named = _named_audio(annotation, endings, path)
+    if named and stem and name_key(stem) in sounds and named != name_key(stem):
+        raise InputError(f"is named after one recording, but labels {annotation.audio_name}. Rename it.", path)
+    return named or (stem if stem and name_key(stem) in sounds else annotations.stem_of(annotation))
 
 
 def _stem(path: Path, corpus: Corpus) -> str:
@@ -112,18 +146,18 @@ def _named_audio(annotation: Annotation, endings: dict[str, list[str]], path: Pa
 
 
 def _are_in_class_folders(sounds: list[Path], root: Path) -> bool:
-    paths = [_class_and_split(path, root)[0] for path in sounds]
+    paths = [_class_and_split(path.relative_to(root))[0] for path in sounds]
     return all(paths) and len(set(paths)) > 1
 
 
-def _class_and_split(path: Path, root: Path) -> tuple[str, str]:
+def _class_and_split(path: Path) -> tuple[str, str]:
     """From `class/a.wav` or `train/class/a.wav`."""
-    folders = [*path.relative_to(root).parent.parts, ""]
-    split = folders.pop(0).lower() if folders[0].lower() in PARTS else ""
+    folders = [*path.parent.parts, ""]
+    split = index.SPLIT_NAMES[folders.pop(0).lower()] if folders[0].lower() in index.SPLIT_NAMES else ""
     return composed(folders[0]), split
 
 
 def _clip(path: Path, root: Path) -> Recording:
-    label, split = _class_and_split(path, root)
+    label, _ = _class_and_split(path.relative_to(root))
     name = composed(path.relative_to(root).as_posix())
-    return Recording(name, path, None, [Segment(0, math.inf, label)], split=split, is_clip=True)
+    return Recording(name, path, None, [Segment(0, math.inf, label)], is_clip=True)

@@ -11,7 +11,7 @@ from rhythmseg.annotations import spreadsheet
 from rhythmseg.annotations.times import seconds
 from rhythmseg.corpus.recording import PARTS, Corpus, Recording
 from rhythmseg.errors import InputError, suggestion
-from rhythmseg.files import name_key, read_text
+from rhythmseg.files import find_files, name_key, read_text
 from rhythmseg.labels import loose, tidy
 
 NAME = "recordings.csv"
@@ -25,7 +25,8 @@ def apply_index(corpus: Corpus) -> None:
     by_name: dict[str, list[Recording]] = defaultdict(list)
     for recording in corpus.recordings:
         by_name[_key(recording.name)].append(recording)
-    for path in (path for path in corpus.root.iterdir() if path.name.lower() == NAME):
+    names = set(map(_name, by_name))
+    for path in (path for path in find_files(corpus.root, {".csv"}) if path.name.lower() == NAME):
         try:
             rows = list(_rows(read_text(path), path, corpus))
         except InputError as error:
@@ -33,10 +34,12 @@ def apply_index(corpus: Corpus) -> None:
             continue
         seen: dict[str, dict[str, str]] = {}
         for line, row in rows:
-            key = _key(row.pop("file"))
+            key = _key(f"{path.parent.relative_to(corpus.root)}/{row.pop('file')}")
             try:
                 if seen.setdefault(key, row) != row:
                     raise InputError("lists a file for the second time. Keep one row for each recording.")
+                if key not in by_name and (row.get("start") or row.get("end")) and _name(key) in names:
+                    raise InputError("gives a stretch for a file that is in another folder. Correct its path.")
                 if key not in by_name:
                     corpus.warn("names no labelled recording. Give the path from the corpus folder.", path, line)
                 for recording in by_name.get(key, []):
@@ -48,6 +51,10 @@ def apply_index(corpus: Corpus) -> None:
 def _key(name: str) -> str:
     path = PurePosixPath(name_key(name))
     return str(path.with_suffix("") if path.suffix in audio.SUFFIXES else path)
+
+
+def _name(key: str) -> str:
+    return key.rpartition("/")[2]
 
 
 def _rows(text: str, path: Path, corpus: Corpus) -> Iterator[tuple[int, dict[str, str]]]:

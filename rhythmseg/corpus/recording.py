@@ -63,6 +63,7 @@ class Corpus:
 
     root: Path
     is_ring: bool = False
+    has_audio: bool = False
     recordings: list[Recording] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     choice: object = None
@@ -80,7 +81,7 @@ class Corpus:
         self.problems.append(Problem("warning", message, file, line))
 
     def fail(self, error: InputError) -> None:
-        self.problems.append(Problem("error", error.message, error.file, error.line))
+        self.problems += [Problem("error", each.message, error.file, each.line) for each in [error, *error.others]]
 
     def grouping(self) -> list[str]:
         """Sentences on what was grouped or left out."""

@@ -47,7 +47,7 @@ def find_recordings(corpus: Corpus, files: list[Path]) -> None:
         except InputError as error:
             corpus.fail(error)
     for path in find_files(corpus.root, audio.SUFFIXES):
-        recording = recordings.get(identify(path))
+        corpus.has_audio, recording = True, recordings.get(identify(path))
         if recording is None:
             corpus.warn("is left out: it is not named like an annotated act (Wagner_WWV086B-1_Krauss1953.wav).", path)
         elif recording.audio_file:

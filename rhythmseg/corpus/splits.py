@@ -46,7 +46,13 @@ def _check_given(corpus: Corpus) -> None:
     if missing := [recording.name for recording in corpus.recordings if not recording.split]:
         raise InputError(f"recordings.csv gives no split for {some(missing)}. Fill it in, or set data.split.")
     if empty := [part for part in PARTS if not corpus.part(part)]:
-        raise InputError(f"no recording has the split {' or '.join(empty)}. Give some that split, or set data.split.")
+        remedy = "Give some that split, in recordings.csv or by their folder, or set data.split."
+        raise InputError(f"no recording has the split {' or '.join(empty)}. {remedy}")
+    trained = {recording.performer for recording in corpus.part("train")} - {""}
+    if shared := sorted(trained & {recording.performer for recording in corpus.part("test")}):
+        corpus.warn(
+            f"train and test share the performers {some(shared)}, so scores will not hold for new ones.", corpus.root
+        )
 
 
 def _default_grouping(corpus: Corpus, fold: str | None) -> str:

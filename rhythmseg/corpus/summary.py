@@ -15,7 +15,7 @@ from rhythmseg.tables import table
 
 def check(data: DataConfig, kind: str | None) -> Corpus:
     corpus = load_corpus(data, kind, sample_rate=None)
-    if corpus.recordings and not any(recording.audio_file for recording in corpus.recordings):
+    if corpus.recordings and not corpus.has_audio:
         corpus.warn("has labels but no audio, so it can be scored but not trained on.", corpus.root)
     else:
         split_and_check(corpus, data)

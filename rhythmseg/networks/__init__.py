@@ -18,6 +18,7 @@ class BaseNetwork(nn.Module):
     task: str
     step = 1  # Frames between one decision and the next.
     multiple = 1  # Bins and frames must both be divisible by this.
+    fewest_bins = 1
     smallest_batch = 1
 
 

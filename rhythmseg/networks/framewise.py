@@ -7,6 +7,7 @@ from rhythmseg.networks import BaseNetwork, convolution
 
 class Network(BaseNetwork):
     task = "activity"
+    fewest_bins = 81
 
     def __init__(self, classes: int) -> None:
         super().__init__()

@@ -23,6 +23,7 @@ LAYERS = [
 class Network(BaseNetwork):
     task = "interval"
     step = 64
+    fewest_bins = 65
 
     def __init__(self, classes: int) -> None:
         super().__init__()

@@ -58,8 +58,8 @@ class Budget(Callback):
 class KeepBest(Callback):
     """Holds the best weights, and stops after `patience` validations without better ones."""
 
-    def __init__(self, patience: int, interval: int) -> None:
-        self.patience, self.interval = patience, interval
+    def __init__(self, patience: int, interval: int, path: Path) -> None:
+        self.patience, self.interval, self.path = patience, interval, path
         self.score, self.step = -math.inf, 0
         self.weights: dict[str, torch.Tensor] = {}
 
@@ -75,6 +75,8 @@ class KeepBest(Callback):
         score = learner.scores[learner.monitor] or 0.0
         if score >= self.score:  # Of equals, the weights that trained longer.
             self.weights = {name: value.to("cpu", copy=True) for name, value in learner.model.state_dict().items()}
+            if trainer.is_global_zero:  # So that a run which never finishes still leaves a model.
+                learner.model.save(self.path)
         if score > self.score:
             self.score, self.step = score, trainer.global_step
         log.info(f"Step {trainer.global_step}: val/{learner.monitor} {score:.3f} (best {self.score:.3f})")

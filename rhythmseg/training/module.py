@@ -17,6 +17,7 @@ from rhythmseg.training.callbacks import Budget
 # What picks the best weights. None depends on a threshold.
 MONITORS = {"clip": "clip_f1", "mask": "iou", "activity": "map", "interval": "map"}
 WARM_UP = 0.03  # Of the budget.
+LONGEST_WARM_UP = 200  # Steps, for budgets that are huge or endless.
 
 
 class Learner(LightningModule):
@@ -28,13 +29,14 @@ class Learner(LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         """With no weight decay, this is Adam."""
-        settings = self.model.config.optimizer
-        return torch.optim.AdamW(self.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=True)
+        settings, fused = self.model.config.optimizer, not self.trainer.gradient_clip_val  # Fused cannot be clipped.
+        return torch.optim.AdamW(self.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=fused)
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         """The learning rate and all chance follow from where training stands, so they resume with it."""
         spent, config = self.budget.spent(self.trainer), self.model.config
-        self.lr = config.optimizer.lr * min(1, 0.05 + spent / WARM_UP) * (1 + math.cos(math.pi * spent)) / 2
+        warmed = max(spent / WARM_UP, self.global_step / LONGEST_WARM_UP)
+        self.lr = config.optimizer.lr * min(1, 0.05 + warmed) * (1 + math.cos(math.pi * spent)) / 2
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = self.lr
         place = [config.seed, self.global_rank, self.global_step, batch_idx % self.trainer.accumulate_grad_batches]
@@ -45,7 +47,7 @@ class Learner(LightningModule):
         parts = self.model.task.loss(self.model(samples), target)
         loss = torch.stack(list(parts.values())).sum()
         if self.trainer.strategy.reduce_boolean_decision(not loss.isfinite(), all=False):
-            remedy = "Lower optimizer.lr, or set trainer.precision=32-true."
+            remedy = "Start a new run with a lower optimizer.lr, or with trainer.precision=32-true."
             raise InputError(f"the loss became NaN or infinite at step {self.global_step + 1}. {remedy}")
         self.log_dict({"train/loss": loss} | {f"train/loss/{name}": part for name, part in parts.items()})
         self.log("train/lr", self.lr)

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from lightning.fabric import Fabric
+from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.loggers import Logger
 
 from rhythmseg import runs
@@ -99,7 +100,10 @@ def _train(
     is_resuming = fabric.broadcast(checkpoint.exists())
     log.info(f"Resuming the unfinished run in {run.folder}" if is_resuming else f"Training in {run.folder}")
     learner = Learner(model, data.corpus.part("val"), budget)
-    trainer.fit(learner, datamodule=data, ckpt_path=checkpoint if is_resuming else None, weights_only=True)
+    try:
+        trainer.fit(learner, datamodule=data, ckpt_path=checkpoint if is_resuming else None, weights_only=True)
+    except MisconfigurationException as error:
+        raise InputError(f"cannot use these trainer settings: {error}") from None
     # Each process has its own batch statistics until they are shared.
     model.load_state_dict(fabric.broadcast(best.weights or model.state_dict()))
     windows = trainer.global_step * trainer.accumulate_grad_batches * config.data.batch_size * fabric.world_size

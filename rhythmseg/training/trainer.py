@@ -3,6 +3,7 @@
 import inspect
 import logging
 import math
+import os
 import re
 import warnings
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 import torch
 from lightning.fabric import Fabric
+from lightning.fabric.plugins.environments import SLURMEnvironment
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch import Trainer
 from lightning.pytorch.loggers import Logger
@@ -19,9 +21,11 @@ from rhythmseg.config import BUDGET_KEYS, Config
 from rhythmseg.errors import InputError, suggestion
 from rhythmseg.hardware import has_bf16
 from rhythmseg.progress import log
+from rhythmseg.runs import BEST
 from rhythmseg.training.callbacks import AtomicCheckpoints, Budget, KeepBest, Survive
 
 DEFAULT_EPOCHS = 120
+PRECISIONS = ["32-true", "bf16-mixed", "16-mixed", "32", "bf16", "16"]
 EPOCH_KEYS = {"limit_train_batches", "val_check_interval", "check_val_every_n_epoch"}
 # Each would undo something that a run relies on.
 RESERVED_KEYS = {
@@ -32,6 +36,7 @@ RESERVED_KEYS = {
     "enable_checkpointing",
     "use_distributed_sampler",
 }
+RESERVED_KEYS |= {"sync_batchnorm"}  # It drops the activations that timm keeps inside its batch norms.
 RESERVED_KEYS |= {"num_sanity_val_steps", "fast_dev_run", "overfit_batches", "barebones", "min_epochs", "min_steps"}
 
 
@@ -39,7 +44,7 @@ def check_trainer_keys(settings: dict[str, Any]) -> None:
     known = sorted(inspect.signature(Trainer).parameters.keys() - RESERVED_KEYS)
     for key, value in settings.items():
         if key in RESERVED_KEYS:
-            raise InputError(f"trainer.{key} is set by rhythmseg. Leave it out; trainer.max_steps makes a run short.")
+            raise InputError(f"trainer.{key} cannot be set here. Leave it out.")
         if key not in known:
             raise InputError(
                 f"unknown key trainer.{key}. {suggestion(f'trainer.{key}', (f'trainer.{k}' for k in known))}"
@@ -51,6 +56,10 @@ def check_trainer_keys(settings: dict[str, Any]) -> None:
             and not (type(value) is int and (value > 0 or (value == -1 and key in BUDGET_KEYS)))
         ):
             raise InputError(f"trainer.{key} must be a whole number above 0, not {value}.")
+    if str(settings.get("precision") or 32) not in PRECISIONS:
+        raise InputError(
+            f"trainer.precision={settings['precision']} cannot be used. Choose from: {', '.join(PRECISIONS)}."
+        )
     _seconds(settings.get("max_time"))
 
 
@@ -68,11 +77,26 @@ def launch(settings: dict[str, Any]) -> Fabric:
     """Start or join the other processes before there is a Trainer, so that they can agree on a run folder."""
     try:
         fabric = Fabric(**_placement(settings))
+        _check_process_count(fabric)
+        fabric.launch()
+    except InputError:
+        raise
     except (ValueError, TypeError, RuntimeError, MisconfigurationException) as error:
         raise InputError(f"cannot use these trainer settings: {error}") from None
-    fabric.launch()
     quieten()
     return fabric
+
+
+def _check_process_count(fabric: Fabric) -> None:
+    """Lightning would go on with fewer processes than were asked for, or with one run for each."""
+    strategy: Any = fabric.strategy
+    wanted = len(getattr(strategy, "parallel_devices", [None])) * getattr(strategy, "num_nodes", 1)
+    started = int(os.environ.get("WORLD_SIZE") or (os.environ["SLURM_NTASKS"] if SLURMEnvironment.detect() else wanted))
+    if started != wanted:
+        raise InputError(
+            f"torchrun or SLURM started {started} processes, but trainer.devices × trainer.num_nodes is {wanted}. "
+            "Start one process for each device."
+        )
 
 
 def _placement(settings: dict[str, Any]) -> dict[str, Any]:
@@ -92,7 +116,7 @@ def make_trainer(
     interval = settings.get("val_check_interval", epoch_steps * settings.get("check_val_every_n_epoch", 1))
     limits = [settings.get("max_steps", -1), settings.get("max_epochs", DEFAULT_EPOCHS) * epoch_steps]
     budget = Budget(min((limit for limit in limits if limit > 0), default=math.inf), _seconds(settings.get("max_time")))
-    best = KeepBest(config.patience, interval)
+    best = KeepBest(config.patience, interval, checkpoint.with_name(BEST))
     options = {
         "precision": "bf16-mixed" if has_bf16(fabric.device) else "32-true",
         "log_every_n_steps": 10,
