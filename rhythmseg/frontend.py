@@ -8,7 +8,7 @@ from torchaudio.functional import amplitude_to_DB
 from rhythmseg.config import FrontendConfig
 from rhythmseg.errors import InputError
 
-FLOOR_DB = -40  # Below a window's mean. Dither and codec noise lie under it, so they change nothing.
+FLOOR_DB = -40  # Below a window's mean. Dither and codec noise lie under it, so they change little.
 SILENCE = -2.0  # The feature value at that floor. The mean has the value 0.
 
 

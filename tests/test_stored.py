@@ -9,6 +9,8 @@ import pytest
 import torch
 from conftest import metrics, ok
 
+import rhythmseg
+from rhythmseg import annotations
 from rhythmseg.config import make_config
 from rhythmseg.model import Model
 
@@ -33,7 +35,10 @@ def test_the_weights_of_format_1_keep_their_meaning(stored):
     assert response(stored["config"]) == pytest.approx(stored["response"], rel=1e-3, abs=1e-3)
 
 
-def test_a_run_of_format_1_opens_whole():
-    run = STORED / "run-1"
-    assert ok("test", run, "--json").json["test/mse"] == pytest.approx(metrics(run)["test/mse"], rel=1e-3)
+def test_a_run_of_format_1_opens_whole(pansori):
+    run, sweep = STORED / "run-1", np.sin(np.arange(40 * 16_000) ** 2 / 2e6)
+    (stored,) = annotations.read(STORED / "run-1-on-a-sweep.csv")[0].segments
+    found = rhythmseg.load(run, "cpu").classify(sweep, 16_000)
+    assert (found.label, found.confidence) == (stored.label, pytest.approx(stored.confidence, abs=1e-3))
+    assert "test/iou/Jungmori" in ok("test", run, f"data.root={pansori}", "--json").json
     assert f"{metrics(run)['test/iou']:.3f}" in ok("compare", run).out
