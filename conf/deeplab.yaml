@@ -10,6 +10,6 @@ data:
   batch_size: 8
 optimizer: {lr: 1.0e-3}
 patience: 20  # Epochs without a better validation score.
-trainer: {max_epochs: 120}
+trainer: {}  # max_epochs, max_steps or max_time set a budget. Without one, 120 epochs.
 demo:  # Applies only to the demo audio.
   trainer: {max_steps: 300}

@@ -12,10 +12,12 @@ import pytest
 import soundfile
 import torch
 from conftest import QUICK, add_recording, metrics, ok, refused
+from lightning.fabric import Fabric
 
 import rhythmseg
 from rhythmseg.config import CONFIG_FOLDER, load_config
 from rhythmseg.corpus import demo
+from rhythmseg.training.trainer import make_trainer
 
 CONFIGS = sorted(path.stem for path in CONFIG_FOLDER.glob("*.yaml") if not path.stem.startswith("sweep"))
 SECTION_SCORES = {"iou", "pixel_accuracy", "frame_f1", "mse", "boundary_f1_0.5s", "boundary_f1_3s"}
@@ -122,13 +124,29 @@ def test_an_endless_budget_reaches_the_full_learning_rate_and_gradients_can_be_c
         assert max(float(row["train/lr"] or 0) for row in csv.DictReader(file)) == pytest.approx(1e-3)
 
 
+@pytest.mark.parametrize(
+    ("setting", "steps"), [("seed=0", 6000), ("trainer.max_steps=9000", 9000), ("trainer.max_epochs=2", 100)]
+)
+def test_a_given_budget_replaces_the_default_one(setting, steps):
+    config = load_config("yolo", ["data.root=x", setting])
+    assert make_trainer(config, Fabric(accelerator="cpu"), 50, Path("resume.ckpt"), [])[1].steps == steps
+
+
 def test_a_launcher_and_trainer_devices_must_agree(pansori, monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", "2")
     assert "started 2 processes" in refused(*fit(pansori))
 
 
 def test_a_run_ended_by_time_is_scored(pansori):
-    ok(*fit(pansori, "trainer.max_steps=-1", "trainer.max_time=00:00:00:02"))
+    ok(
+        *fit(
+            pansori,
+            "trainer.max_steps=-1",
+            "trainer.max_time=00:00:00:02",
+            "trainer.num_sanity_val_steps=1",
+            "patience=1000",
+        )
+    )
     assert 2 <= json.loads(Path("run/run.json").read_text())["training_seconds"] < 60
     assert metrics(Path("run"))["test/iou"] >= 0
 

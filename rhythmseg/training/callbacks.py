@@ -71,6 +71,8 @@ class KeepBest(Callback):
             self.on_validation_end(trainer, module)
 
     def on_validation_end(self, trainer: Trainer, module: Any) -> None:
+        if trainer.sanity_checking:
+            return
         learner = cast("Learner", module)
         score = learner.scores[learner.monitor] or 0.0
         if score >= self.score:  # Of equals, the weights that trained longer.

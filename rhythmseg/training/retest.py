@@ -5,7 +5,8 @@ from typing import Any
 from rhythmseg.evaluation import evaluate
 from rhythmseg.held_out import held_out, with_overrides
 from rhythmseg.model import Model
-from rhythmseg.training.trainer import check_trainer_keys, launch, quieten
+from rhythmseg.training.processes import launch, quieten
+from rhythmseg.training.trainer import check_trainer_keys
 
 
 def test(model: Model, overrides: dict[str, Any]) -> dict[str, Any] | None:

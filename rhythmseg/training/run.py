@@ -24,7 +24,8 @@ from rhythmseg.report.figures import draw_figures
 from rhythmseg.training import tracking
 from rhythmseg.training.data import DATA_MODULES, CorpusDataModule
 from rhythmseg.training.module import Learner
-from rhythmseg.training.trainer import check_trainer_keys, launch, make_trainer, quieten
+from rhythmseg.training.processes import launch, quieten
+from rhythmseg.training.trainer import check_trainer_keys, make_trainer
 from rhythmseg.tuning import Validation
 
 
