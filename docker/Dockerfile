@@ -6,7 +6,7 @@ COPY pyproject.toml README.md /src/
 COPY conf /src/conf
 COPY rhythmseg /src/rhythmseg
 RUN python -m venv --system-site-packages --without-pip /opt/venv \
-    && python -c "import torch; print('torch==' + torch.__version__)" > /src/constraints.txt \
+    && python -c "from importlib.metadata import version; print('torch==' + version('torch'))" > /src/constraints.txt \
     && python -m pip install --no-cache-dir --constraint /src/constraints.txt /src
 
 # Writable by any user, so that compose can run as the one who owns the mounted folders.

@@ -22,6 +22,8 @@ SUFFIXES = {
 MAX_HOURS = 24
 BLOCK = 2**18
 MISSING_SECONDS = 0.15  # Lossy codecs state lengths that are off by up to this much.
+# Before version 19, PyAV refuses a file whose tags are not UTF-8.
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 class Source(Protocol):
@@ -75,9 +77,7 @@ class AudioFile:
     def _open(self) -> Any:
         try:
             # A name is never a URL, and a playlist in disguise reaches no network.
-            container = av.open(
-                str(self.path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="ignore"
-            )
+            container = av.open(str(self.path.absolute()), options={"protocol_whitelist": "file"}, **ANY_TAGS)
         except av.FFmpegError as error:
             cause = "is empty" if self.path.stat().st_size == 0 else f"is not audio, or is cut off ({error.strerror})"
             raise InputError(f"{cause}. Copy or export it again.", self.path) from None

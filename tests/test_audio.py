@@ -103,6 +103,14 @@ def test_damage_in_the_middle_is_named():
         read(Path("a.flac"))
 
 
+def test_tags_in_another_encoding_do_no_harm():
+    with soundfile.SoundFile("a.wav", "w", 16_000, 1) as file:
+        file.title = "??????"
+        file.write(sweep(16_000))
+    Path("a.wav").write_bytes(Path("a.wav").read_bytes().replace(b"??????", "춘향가".encode("cp949")))
+    assert len(read(Path("a.wav"))) == 64_000
+
+
 def test_a_name_is_never_taken_for_an_address():
     assert len(read(encode("a.wav").rename("concat:진양조.wav"))) == 64_000
 
