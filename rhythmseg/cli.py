@@ -187,8 +187,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
     log.setLevel(logging.INFO)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    from tqdm.contrib.logging import logging_redirect_tqdm
+
     try:
-        args.run(args)
+        with logging_redirect_tqdm([log]):  # Messages go above a progress bar, not through it.
+            args.run(args)
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
