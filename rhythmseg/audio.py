@@ -13,7 +13,8 @@ import xxhash
 
 from rhythmseg import containers
 from rhythmseg.errors import InputError
-from rhythmseg.timing import duration_of
+from rhythmseg.files import is_empty
+from rhythmseg.timing import duration_of, samples_in
 
 SUFFIXES = {
     *(".wav", ".w64", ".flac", ".aif", ".aiff", ".aifc", ".caf", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".aac"),
@@ -79,7 +80,7 @@ class AudioFile:
             # A name is never a URL, and a playlist in disguise reaches no network.
             container = av.open(str(self.path.absolute()), options={"protocol_whitelist": "file"}, **ANY_TAGS)
         except av.FFmpegError as error:
-            cause = "is empty" if self.path.stat().st_size == 0 else f"is not audio, or is cut off ({error.strerror})"
+            cause = "is empty" if is_empty(self.path) else f"is not audio, or is cut off ({error.strerror})"
             raise InputError(f"{cause}. Copy or export it again.", self.path) from None
         if not container.streams.audio:
             container.close()
@@ -101,7 +102,7 @@ class AudioFile:
             raise InputError(f"is cut off: it holds {lengths}. Copy or export it again.", self.path)
 
     def _mixed(self) -> Iterator[np.ndarray]:
-        silence = round(self.delay * self.sample_rate)
+        silence = samples_in(self.delay, self.sample_rate)
         yield from (np.zeros(min(BLOCK, silence - start), np.float32) for start in range(0, silence, BLOCK))
         to_floats: Any = av.AudioResampler(format="fltp", frame_size=BLOCK)
         channel_peak = mixed_peak = 0.0

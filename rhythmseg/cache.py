@@ -14,6 +14,7 @@ from filelock import FileLock
 
 from rhythmseg.audio import BLOCK, AudioFile
 from rhythmseg.files import as_json, atomic, write_text
+from rhythmseg.timing import samples_in
 
 SAMPLE_BYTES = 4
 
@@ -44,7 +45,7 @@ class Excerpt:
     duration: float
 
     def blocks(self, sample_rate: int) -> Iterator[np.ndarray]:
-        first, last = round(self.start * sample_rate), round((self.start + self.duration) * sample_rate)
+        first, last = samples_in(self.start, sample_rate), samples_in(self.start + self.duration, sample_rate)
         return (self.audio.read(start, min(BLOCK, last - start)) for start in range(first, last, BLOCK))
 
 

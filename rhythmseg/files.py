@@ -82,6 +82,10 @@ def _fail(error: OSError) -> None:
     raise error
 
 
+def is_empty(path: Path) -> bool:
+    return path.exists() and not path.stat().st_size
+
+
 def composed(text: str) -> str:
     """macOS stores Korean as separate letters, other systems as syllables."""
     return unicodedata.normalize("NFC", text)

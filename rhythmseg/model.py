@@ -57,6 +57,10 @@ class Model(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    @property
+    def parameter_count(self) -> int:
+        return sum(parameter.numel() for parameter in self.parameters())
+
     def forward(self, samples: Tensor) -> Tensor:
         features = self.frontend(samples)
         if self.training and self.config.data.pitch_shift:

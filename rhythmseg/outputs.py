@@ -12,7 +12,7 @@ from rhythmseg.audio import AudioFile
 from rhythmseg.errors import InputError
 from rhythmseg.files import composed, find_files, name_key, write_text
 from rhythmseg.progress import log, progress
-from rhythmseg.segments import Segment, in_order
+from rhythmseg.segments import Segment
 
 Predict = Callable[[AudioFile], list[Segment]]
 
@@ -24,7 +24,7 @@ def predict_files(
 
     def annotate(path: Path) -> Annotation:
         sound = AudioFile(path)
-        return Annotation(in_order(predict(sound)), composed(path.name), sound.duration)
+        return Annotation(predict(sound), composed(path.name), sound.duration)
 
     if folder is None:
         if len(inputs) > 1 or inputs[0].is_dir():

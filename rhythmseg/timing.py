@@ -19,7 +19,7 @@ class Grid:
         return self.hop / self.sample_rate
 
     def samples(self, seconds: float) -> int:
-        return round(seconds * self.sample_rate)
+        return samples_in(seconds, self.sample_rate)
 
     def frames(self, seconds: float) -> int:
         return round(seconds * self.sample_rate / self.hop)
@@ -31,13 +31,16 @@ class Grid:
     def seconds(self, frames: np.ndarray) -> np.ndarray:
         return np.asarray(frames, np.float64) * self.hop / self.sample_rate
 
-    def positions(self, seconds: np.ndarray) -> np.ndarray:
-        """Times as fractional frames."""
-        return np.asarray(seconds, np.float64) * self.sample_rate / self.hop
+    def sample_seconds(self, samples: int) -> float:
+        return samples / self.sample_rate
 
     def edges(self, frames: int, duration: float) -> np.ndarray:
         """Where each frame starts, then where the last one ends: from 0 to `duration`."""
         return np.concatenate([[0.0], self.seconds(np.arange(1, frames) - 0.5).round(DECIMALS), [duration]])
+
+
+def samples_in(seconds: float, sample_rate: int) -> int:
+    return round(seconds * sample_rate)
 
 
 def duration_of(samples: int, sample_rate: int) -> float:

@@ -29,8 +29,6 @@ class Validation:
     """A model's evidence for this process's share of the validation recordings."""
 
     def __init__(self, model: Model, recordings: Sequence[Recording], reuse: bool = False) -> None:
-        if model.task.kind != "events":
-            raise InputError("this model finds sections, so it has no thresholds to tune.")
         self.model, self.recordings = model, recordings
         listen = _stored_evidence if reuse else evidence_for
         self.heard = [(each, listen(model, each)) for each in progress(my_share(recordings), "Validating", unit="file")]

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from rhythmseg.corpus.recording import PARTS, Corpus, Recording
 from rhythmseg.errors import InputError, some
+from rhythmseg.files import is_empty
 from rhythmseg.labels import loose, tidy
 from rhythmseg.segments import Segment
 
@@ -63,7 +64,7 @@ def check_labels(corpus: Corpus, kind: str | None) -> None:
             segment.line,
         )
     for recording in corpus.recordings:
-        if recording.labels_file and not recording.labels_file.stat().st_size:
+        if recording.labels_file and is_empty(recording.labels_file):
             corpus.warn(
                 "is empty, so it says that nothing occurs. If an export failed, repeat it.", recording.labels_file
             )

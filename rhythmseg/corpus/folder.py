@@ -10,7 +10,7 @@ from rhythmseg.annotations import Annotation, NotAnnotations
 from rhythmseg.corpus import index
 from rhythmseg.corpus.recording import Corpus, Recording
 from rhythmseg.errors import InputError, some
-from rhythmseg.files import composed, find_files, name_key
+from rhythmseg.files import composed, find_files, is_empty, name_key
 from rhythmseg.segments import Segment
 
 ADDED_BY_EDITORS = re.compile(r"(\.audacity|(\.table\.\d+)?\.selections)$", re.IGNORECASE)
@@ -26,9 +26,9 @@ def find_recordings(corpus: Corpus, tier: str | None) -> None:
     recordings: dict[str, Recording] = {}
     unreadable = set()
     # Empty files come last, so that a stray one yields to the labels beside it.
-    for path in sorted(find_files(corpus.root, annotations.SUFFIXES), key=_is_empty):
+    for path in sorted(find_files(corpus.root, annotations.SUFFIXES), key=is_empty):
         stem = _stem(path, corpus)
-        if path.name.lower() == index.NAME or (_is_empty(path) and name_key(stem) in recordings):
+        if path.name.lower() == index.NAME or (is_empty(path) and name_key(stem) in recordings):
             continue
         try:
             found = annotations.read(path, tier)
@@ -49,15 +49,11 @@ def find_recordings(corpus: Corpus, tier: str | None) -> None:
     else:
         for path in unlabelled:
             corpus.warn(f"has no labels, and is left out. Put them beside it as {path.stem}.csv.", path)
-    for recording in corpus.recordings:
-        recording.split = _class_and_split(Path(recording.name))[1]
-    if not all(recording.split for recording in corpus.recordings if recording.audio_file):
-        for recording in corpus.recordings:  # One folder that happens to be called test is no split.
-            recording.split = ""
-
-
-def _is_empty(path: Path) -> bool:
-    return path.exists() and not path.stat().st_size
+    splits = [_class_and_split(Path(recording.name))[1] for recording in corpus.recordings]
+    # One folder that happens to be called test is no split.
+    if all(split for split, recording in zip(splits, corpus.recordings) if recording.audio_file):
+        for split, recording in zip(splits, corpus.recordings):
+            recording.split = split
 
 
 def _is_stray(path: Path, error: InputError, has_audio: bool) -> bool:
@@ -79,16 +75,13 @@ def _owner(
     """The stem of an annotation's audio. `stem` is the file's own, if it holds just this one."""
     if stem and (not annotation.audio_name or not sounds):
         return stem
-    if (
-        stem
-        and name_key(stem) in sounds
-        and _upload_key(Path(stem).name) == _upload_key(annotations.stem_of(annotation))
-    ):
-        return stem
+    beside = stem if stem and name_key(stem) in sounds else None
+    if beside and _upload_key(Path(beside).name) == _upload_key(annotations.stem_of(annotation)):
+        return beside
     named = _named_audio(annotation, endings, path)
-    if named and stem and name_key(stem) in sounds and named != name_key(stem):
+    if named and beside and named != name_key(beside):
         raise InputError(f"is named after one recording, but labels {annotation.audio_name}. Rename it.", path)
-    return named or (stem if stem and name_key(stem) in sounds else annotations.stem_of(annotation))
+    return named or beside or annotations.stem_of(annotation)
 
 
 def _stem(path: Path, corpus: Corpus) -> str:

@@ -42,10 +42,10 @@ class Windows(Dataset):
         earliest, latest = grid.samples(recording.start), grid.samples(recording.end)
         first = self.place(grid.samples(span.start), grid.samples(span.end), earliest, latest, rng)
         samples = recording.audio.read(first, max(1, min(size, latest - first)))
-        offset = first / grid.sample_rate
-        nearby = truth[(truth.end > offset) & (truth.start < offset + size / grid.sample_rate)]
+        offset = grid.sample_seconds(first)
+        nearby = truth[(truth.end > offset) & (truth.start < offset + grid.sample_seconds(size))]
         nearby = replace(nearby, start=nearby.start - offset, end=nearby.end - offset)
-        return self.task.fill(samples), self.task.target(nearby, len(samples) / grid.sample_rate)
+        return self.task.fill(samples), self.task.target(nearby, grid.sample_seconds(len(samples)))
 
     def place(self, start: int, end: int, earliest: int, latest: int, rng: np.random.Generator) -> int:
         """The first sample of a window that holds a random moment of the span, at a random place."""

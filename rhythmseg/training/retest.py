@@ -16,5 +16,5 @@ def test(model: Model, overrides: dict[str, Any]) -> dict[str, Any] | None:
     recordings = held_out(model, overrides, "test")
     fabric = launch(settings)
     scores = evaluate(model.to(fabric.device), recordings).scores()
-    named = {"parameters": sum(parameter.numel() for parameter in model.parameters())}
+    named = {"parameters": model.parameter_count}
     return named | {f"test/{name}": value for name, value in scores.items()} if fabric.is_global_zero else None

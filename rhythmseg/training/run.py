@@ -47,7 +47,7 @@ def fit(config: Config) -> runs.Run | None:
     ):
         effort = _train(model, data, run, fabric, loggers)
         model.to(fabric.device).eval()
-        metrics: dict[str, Any] = {"parameters": sum(parameter.numel() for parameter in model.parameters())}
+        metrics: dict[str, Any] = {"parameters": model.parameter_count}
         metrics |= {f"val/{name}": value for name, value in _validate(model, data.corpus).items()}
         test = evaluate(model, data.corpus.part("test"))
         metrics |= {f"test/{name}": value for name, value in test.scores().items()}
