@@ -77,11 +77,10 @@ def test_every_config_trains_on_cuda_and_agrees_with_the_cpu(name, pansori, moti
 
 
 def test_the_pipeline_learns(section_run, event_run):
-    """Two minutes of training audio are too few to ask much of the section model's test score."""
     with (section_run / "logs/version_0/metrics.csv").open() as file:
         losses = [float(row["train/loss"]) for row in csv.DictReader(file) if row["train/loss"]]
     assert np.mean(losses[-3:]) < np.log(7) / 2
-    assert metrics(section_run)["test/pixel_accuracy"] > 1 / 7
+    assert metrics(section_run)["test/pixel_accuracy"] > 2 / 7
     assert metrics(event_run)["test/f1"] > 0.6
 
 
