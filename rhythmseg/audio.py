@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Protocol
@@ -23,6 +24,8 @@ SUFFIXES = {
 MAX_HOURS = 24
 BLOCK = 2**18
 MISSING_SECONDS = 0.15  # Lossy codecs state lengths that are off by up to this much.
+# A name is never a URL, and a playlist in disguise reaches no network. WAV comes in large packets.
+OPTIONS = {"protocol_whitelist": "file", "max_size": str(BLOCK)}
 # Before version 19, PyAV refuses a file whose tags are not UTF-8.
 ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 
@@ -51,7 +54,7 @@ class Samples:
 
     def blocks(self, sample_rate: int) -> Iterator[np.ndarray]:
         starts = range(0, self.channels.shape[1], BLOCK)
-        mono = (_mono(self.channels[:, start : start + BLOCK]) for start in starts)
+        mono = (_mono(self.channels[:, start : start + BLOCK])[0] for start in starts)
         return _resampled(mono, self.sample_rate, sample_rate)
 
 
@@ -77,8 +80,7 @@ class AudioFile:
 
     def _open(self) -> Any:
         try:
-            # A name is never a URL, and a playlist in disguise reaches no network.
-            container = av.open(str(self.path.absolute()), options={"protocol_whitelist": "file"}, **ANY_TAGS)
+            container = av.open(str(self.path.absolute()), options=OPTIONS, **ANY_TAGS)
         except av.FFmpegError as error:
             cause = "is empty" if is_empty(self.path) else f"is not audio, or is cut off ({error.strerror})"
             raise InputError(f"{cause}. Copy or export it again.", self.path) from None
@@ -109,8 +111,8 @@ class AudioFile:
         with self._open() as container:
             for block in (block for frame in self._frames(container) for block in to_floats.resample(frame)):
                 channels = [np.frombuffer(plane, np.float32, block.samples) for plane in block.planes]
-                mono = _mono(channels, self.path)
-                channel_peak, mixed_peak = max(channel_peak, channels[0].max()), max(mixed_peak, mono.max())
+                mono, peak = _mono(channels, self.path)
+                channel_peak, mixed_peak = max(channel_peak, channels[0].max()), max(mixed_peak, peak)
                 yield mono
         if mixed_peak < channel_peak / 30 and channel_peak > 0.001:
             raise InputError("has channels that cancel each other out. Invert one, or export only one.", self.path)
@@ -137,14 +139,15 @@ class AudioFile:
             raise InputError(f"is over the limit of {MAX_HOURS} hours for one recording. Split it.", self.path)
 
 
-def _mono(channels: Any, path: Path | None = None) -> np.ndarray:
+def _mono(channels: Any, path: Path | None = None) -> tuple[np.ndarray, float]:
+    """The mean of the channels, and its peak."""
     mono = channels[0].astype(np.float32)
     for channel in channels[1:]:
         mono += channel
     mono /= len(channels)
-    if not np.isfinite(mono).all():
+    if not math.isfinite(peak := max(mono.max(), -mono.min())):
         raise InputError("the samples include NaN or infinity. Export the audio again.", path)
-    return mono
+    return mono, peak
 
 
 def _resampled(blocks: Iterable[np.ndarray], from_rate: int, to_rate: int) -> Iterator[np.ndarray]:

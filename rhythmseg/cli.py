@@ -15,6 +15,8 @@ from rhythmseg.errors import InputError
 FORMATS = "csv (the default), tsv, audacity, sonic-visualiser, textgrid, label-studio, jams or lab"
 MODEL = "a model.ckpt, or its run folder"
 TIER = "which tier or annotator to read, or `all`"
+DEVICE = "cpu, cuda or cuda:N (default: the GPU if there is one)"
+THRESHOLD = "for events: one confidence from 0 to 1, in place of the tuned thresholds"
 
 
 def fit(args: Namespace) -> None:
@@ -28,7 +30,7 @@ def fit(args: Namespace) -> None:
     if run := fit(config):
         print(tables.summary(run.read(runs.METRICS), ["val", "test"]))
         print("\nThese scores are on synthetic demo audio." * (config.data.root is None))
-        print(f"Model: {run.folder / runs.MODEL}")
+        print(f"Report: {run.folder / runs.REPORT}\nModel: {run.folder / runs.MODEL}")
 
 
 def test(args: Namespace) -> None:
@@ -42,7 +44,7 @@ def test(args: Namespace) -> None:
 
 
 def tune(args: Namespace) -> None:
-    """Search an event model's thresholds on validation, or store given ones (thresholds.confidence=0.4)."""
+    """Search a model's thresholds on validation, or store given ones (thresholds.confidence=0.4)."""
     from rhythmseg import load, retune
     from rhythmseg.config import parse_overrides
     from rhythmseg.held_out import with_overrides
@@ -70,6 +72,17 @@ def predict(args: Namespace) -> None:
         return [model.classify(audio)] if args.whole else model.predict(audio, threshold=args.threshold)
 
     outputs.predict_files(segments, args.audio, args.output, format_, args.overwrite)
+
+
+def report(args: Namespace) -> None:
+    """Write one web page on which to look at and listen to what a model finds in a recording."""
+    from rhythmseg import load
+    from rhythmseg.report.page import refuse_to_replace
+
+    refuse_to_replace(output := args.output or Path(f"{args.audio.stem}.html"), args.overwrite)
+    from rhythmseg.report.recording import report
+
+    report(load(args.model, args.device), args.audio, output, args.reference, args.tier, args.threshold, args.sound)
 
 
 def score(args: Namespace) -> None:
@@ -132,7 +145,7 @@ def parser() -> argparse.ArgumentParser:
         return sub.add_argument
 
     add = command(fit, "data.root=FOLDER trainer.max_time=00:00:10:00 seed=1")
-    add("--config", required=True, help="a YAML file, or the name of a packaged config such as deeplab or yolo")
+    add("--config", required=True, help="a YAML file, or the name of a packaged config such as sections or events")
 
     add = command(test, "data.root=FOLDER trainer.devices=2", json=True)
     add("model", type=Path, help=MODEL)
@@ -140,17 +153,28 @@ def parser() -> argparse.ArgumentParser:
     add = command(tune, "data.root=FOLDER thresholds.confidence=0.4 thresholds.nms_iou.LABEL=0.3", json=True)
     add("model", type=Path, help=MODEL)
     add("--dry-run", action="store_true", help="score the thresholds, but leave the model as it is")
-    add("--device", help="cpu, cuda or cuda:N (default: the GPU if there is one)")
+    add("--device", help=DEVICE)
 
     add = command(predict)
     add("model", type=Path, help=MODEL)
     add("audio", type=Path, nargs="+", help="files or folders")
     add("--output", type=Path, metavar="DIR", help="the folder to write to (default: print one file's result)")
     add("--format", default="csv", help=FORMATS)
-    add("--threshold", type=float, help="for events: one confidence from 0 to 1, in place of the tuned thresholds")
+    add("--threshold", type=float, help=THRESHOLD)
     add("--whole", action="store_true", help="for sections and clips: give one label for each file")
-    add("--device", help="cpu, cuda or cuda:N (default: the GPU if there is one)")
+    add("--device", help=DEVICE)
     add("--overwrite", action="store_true", help="replace earlier results in DIR")
+
+    add = command(report)
+    add("model", type=Path, help=MODEL)
+    add("audio", type=Path, help="an audio or video file")
+    add("--output", type=Path, metavar="FILE.html", help="default: the audio's name, in this folder")
+    add("--reference", type=Path, metavar="FILE", help="the true labels (default: those beside the audio, if any)")
+    add("--tier", help=TIER)
+    add("--threshold", type=float, help=THRESHOLD)
+    add("--sound", choices=["auto", "embed", "link"], default="auto", help="auto embeds up to an hour, and links more")
+    add("--device", help=DEVICE)
+    add("--overwrite", action="store_true", help="replace an earlier report")
 
     add = command(score, json=True)
     add("reference", type=Path, help="the true labels")

@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from rhythmseg import runs, tables
-from rhythmseg.config import flatten
 from rhythmseg.errors import InputError, some
 
 SCORES = ["iou", "pixel_accuracy", "mse", "boundary_f1_3s", "accuracy", "clip_f1", "roc_auc"]
-SCORES += ["f1", "map", "map50", "map75", "count_error", "frame_f1"]
+SCORES += ["f1", "map", "map50", "map75", "count_error", "frame_f1", "syllable_error_rate"]
 
 
 @dataclass(frozen=True)
@@ -79,10 +78,7 @@ def _results(paths: Sequence[Path]) -> tuple[list[Result], list[Path]]:
     finished = [run for run in map(runs.Run, folders.values()) if run.is_finished]
     if not finished:
         raise InputError(f"no run is finished: {some(folders.values())}. Resume one with its `fit` command.")
-    results = [
-        Result(run.folder, dict(flatten(run.read(runs.CONFIG))), run.read(runs.FACTS), run.read(runs.METRICS))
-        for run in finished
-    ]
+    results = [Result(run.folder, run.settings, run.read(runs.FACTS), run.read(runs.METRICS)) for run in finished]
     return results, [folder for folder in folders.values() if not runs.Run(folder).is_finished]
 
 

@@ -19,7 +19,7 @@ CONFIG_FOLDER = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.par
 SPLITS = {"performer": "performer", "version": "performer", "piece": "piece", "act": "piece"}
 SPLITS |= {"recording": "recording", "random_clips": "random_clips"}
 # YAML would read 10:00:00:00 or 007 as a number, and fail on a path with a bracket or a colon.
-TEXT_KEYS = {"name", "run_dir", "data.root", "data.tier", "data.fold", "trainer.max_time"}
+TEXT_KEYS = {"name", "run_dir", "start_from", "data.root", "data.tier", "data.fold", "trainer.max_time"}
 BUDGET_KEYS = {"max_steps", "max_epochs", "max_time"}
 
 
@@ -31,17 +31,20 @@ class FrontendConfig:
     bins: int = 32
     n_fft: int = 1024  # Mel only.
     fmin: float = 0.0
+    level_seconds: float | None = None  # What loudness is measured over. By default, the whole window.
 
 
 @dataclass
 class WindowConfig:
     seconds: float = 60.0
     stride: float = 50.0
+    training: float | None = None  # Seconds, for networks that take any length.
 
 
 @dataclass
 class DataConfig:
     root: str | None = None
+    demo: str | None = None  # Which synthetic audio stands in when there is no root.
     split: str | None = None
     fold: str | None = None
     labels: Any = None
@@ -53,7 +56,18 @@ class DataConfig:
 
 
 @dataclass
+class AugmentConfig:
+    tempo: float = 1.0  # The largest factor, either way.
+    eq: float = 0.0  # Decibels. The rest are shares of the windows.
+    reverb: float = 0.0
+    noise: float = 0.0
+    mix: float = 0.0
+    splice: float = 0.0
+
+
+@dataclass
 class OptimizerConfig:
+    name: str = "adamw"
     lr: float = 1e-3
     weight_decay: float = 0.0
 
@@ -74,12 +88,18 @@ class Config:
     frontend: FrontendConfig = field(default_factory=FrontendConfig)
     window: WindowConfig = field(default_factory=WindowConfig)
     data: DataConfig = field(default_factory=DataConfig)
+    augment: AugmentConfig = field(default_factory=AugmentConfig)
     optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
     patience: int = 20
     trainer: dict[str, Any] = field(default_factory=dict)
     wandb: WandbConfig = field(default_factory=WandbConfig)
     seed: int = 0
     run_dir: str | None = None
+    start_from: str | None = None
+
+    @property
+    def training_seconds(self) -> float:
+        return min(self.window.training or self.window.seconds, self.window.seconds)
 
     @property
     def grid(self) -> Grid:
@@ -185,7 +205,8 @@ def parse_fold(fold: str) -> tuple[int, int]:
 def _check_values(config: Config) -> None:
     values = dict(flatten(asdict(config)))
     choices = {
-        "task": ["clip", "mask", "activity", "interval"],
+        "task": ["clip", "mask", "activity", "interval", "boundary", "centre"],
+        "optimizer.name": ["adamw", "muon"],
         "frontend.kind": ["mel", "cqt"],
         "data.split": list(SPLITS),
         "wandb.mode": ["disabled", "offline", "online"],
@@ -193,13 +214,27 @@ def _check_values(config: Config) -> None:
     for key, allowed in choices.items():
         if values[key] is not None and values[key] not in allowed:
             raise InputError(f"{key}={values[key]} is not known. {suggestion(values[key], allowed)}")
-    may_be_zero = ("seed", "frontend.fmin", "data.pitch_shift", "data.workers", "optimizer.weight_decay")
+    may_be_zero: tuple[str, ...] = (
+        "seed",
+        "frontend.fmin",
+        "data.pitch_shift",
+        "data.workers",
+        "optimizer.weight_decay",
+    )
+    may_be_zero += tuple(key for key in values if key.startswith("augment."))
     for key, value in values.items():
         is_ours = type(value) in (int, float) and not key.startswith(("trainer.", "network.", "data.labels"))
         if is_ours and not (value > 0 or (value == 0 and key in may_be_zero)):
             raise InputError(f"{key} must be {'0 or more' if key in may_be_zero else 'above 0'}, not {value}.")
     if not config.grid.frame_seconds <= config.window.stride <= config.window.seconds:
         raise InputError(f"window.stride must lie between one frame and window.seconds ({config.window.seconds:g}).")
+    if not 1 <= config.augment.tempo <= 2:
+        raise InputError(f"augment.tempo is a factor from 1 to 2, not {config.augment.tempo}.")
+    for key in "augment.reverb", "augment.noise", "augment.mix", "augment.splice":
+        if values[key] > 1:
+            raise InputError(f"{key} is a share from 0 to 1, not {values[key]}.")
+    if config.augment.splice and config.task not in ("mask", "boundary"):
+        raise InputError("augment.splice is for section segmenters. Set augment.splice=0.")
     if config.data.pitch_shift and config.frontend.kind != "cqt":
         raise InputError("data.pitch_shift needs frontend.kind=cqt. Set data.pitch_shift=0.")
     if config.data.split == "random_clips" and config.task != "clip":

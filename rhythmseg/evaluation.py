@@ -1,8 +1,13 @@
 """The one scorer, for a model on recordings and for one annotation against another."""
 
+import copy
+import itertools
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
+import torch
 from torchmetrics import Metric
 
 from rhythmseg.cache import Excerpt
@@ -15,8 +20,12 @@ from rhythmseg.metrics.clips import ClipScores
 from rhythmseg.metrics.events import EventScores, MeanAveragePrecision
 from rhythmseg.metrics.sections import SectionScores
 from rhythmseg.model import Model
-from rhythmseg.progress import progress
+from rhythmseg.progress import log, progress
 from rhythmseg.segments import Segment
+
+RESAMPLES = 500
+ENOUGH_RECORDINGS = 10
+Tally = tuple[tuple[str, float], list[dict[str, Any]]]  # A recording's name and start, and each metric's state for it.
 
 
 class Scorer:
@@ -28,6 +37,8 @@ class Scorer:
         )
         self.sections, self.clips = SectionScores(self.labels), ClipScores(self.labels)
         self.events, self.ranking = EventScores(self.labels), MeanAveragePrecision(self.labels)
+        self.metrics: list[Metric] = [self.sections, self.clips, self.events, self.ranking]
+        self.tallies: list[Tally] = []
 
     def add_sections(self, recording: Recording, estimate: Intervals, frames: Frames | None = None) -> None:
         reference = Intervals.of(recording.segments, self.labels).clipped(recording.start, recording.end)
@@ -44,13 +55,17 @@ class Scorer:
         if candidates is not None:
             self.ranking.update(reference, annotated(candidates))
 
-    def add_evidence(self, model: Model, recording: Recording, evidence: Evidence) -> None:
-        estimate = model.task.decode(evidence, model.thresholds)
+    def add_evidence(
+        self, model: Model, recording: Recording, evidence: Evidence, thresholds: Thresholds | None = None
+    ) -> None:
+        """With `thresholds` on trial, the scores that do not depend on them are left out."""
+        estimate = model.task.decode(evidence, thresholds or model.thresholds)
         if model.task.kind == "events":
-            self.add_events(recording, estimate, model.task.decode(evidence, Thresholds.shared(len(model.labels), 0)))
+            candidates = None if thresholds else model.task.decode(evidence, model.thresholds_for(0))
+            self.add_events(recording, estimate, candidates)
         else:
             assert isinstance(evidence, Frames)
-            self.add_sections(recording, estimate, evidence)
+            self.add_sections(recording, estimate, None if thresholds else evidence)
 
     def add_recording(self, model: Model, recording: Recording, slide_classifier: bool) -> None:
         """A classifier is scored on the recording's clips and, unless it is a clip itself, as a segmenter."""
@@ -61,22 +76,56 @@ class Scorer:
             self.clips.update(self.labels.index(clip.label), frames.probabilities.mean(0, dtype=np.float64))
         if not is_classifier or (slide_classifier and not recording.is_clip):
             self.add_evidence(model, recording, evidence_for(model, recording))
+        self.tally(recording)
 
-    @property
-    def metrics(self) -> list[Metric]:
-        return [self.sections, self.clips, self.events, self.ranking]
+    def tally(self, recording: Recording) -> None:
+        """Set aside what has been counted as this recording's."""
+        counts = [copy.deepcopy(metric.metric_state) if metric.update_called else {} for metric in self.metrics]
+        self.tallies.append(((recording.name, recording.start), counts))
+        self.count([])
 
     def pool(self) -> None:
-        """Add up what all processes have counted. Unlike a metric's own sync, this allows one to have had no work."""
-        for metric in self.metrics:
-            states = gather((metric.update_count, metric.metric_state))
-            metric._update_count = sum(count for count, _ in states)
-            for name, value in metric.metric_state.items():
-                setattr(metric, name, sum((state[name] for _, state in states), [] if isinstance(value, list) else 0))
+        """Add up all processes' tallies. Unlike a metric's own sync, this allows one to have had no work."""
+        self.tallies = sorted(itertools.chain(*gather(self.tallies)), key=lambda tally: tally[0])
+        self.count(self.tallies)
+
+    def count(self, tallies: Sequence[Tally]) -> None:
+        """Leave the metrics as if they had seen just these recordings."""
+        for number, metric in enumerate(self.metrics):
+            metric.reset()
+            states = [counts[number] for _, counts in tallies if counts[number]]
+            metric._update_count = len(states)
+            for name in states[0] if states else []:
+                values = [state[name] for state in states]
+                is_list = isinstance(values[0], list)
+                setattr(metric, name, list(itertools.chain(*values)) if is_list else torch.stack(values).sum(0))
 
     def scores(self) -> Scores:
         return {
             name: value for metric in self.metrics if metric.update_called for name, value in metric.compute().items()
+        }
+
+    def scores_of(self, tallies: Sequence[Tally]) -> Scores:
+        part = Scorer(self.labels, [])
+        part.count(tallies)
+        return part.scores()
+
+    def intervals(self) -> Scores:
+        """The middle 95% of each overall score, when the recordings are drawn again with replacement."""
+        if (count := len(self.tallies)) < 2:
+            return {}
+        if count < ENOUGH_RECORDINGS:
+            log.warning(f"warning: with only {count} test recordings, the intervals are too narrow.")
+        draws = map(tuple, np.sort(np.random.default_rng(0).integers(count, size=(RESAMPLES, count))).tolist())
+        values: dict[str, list[float]] = defaultdict(list)
+        for draw, repeats in progress(Counter(draws).items(), "Resampling"):
+            for name, value in self.scores_of([self.tallies[number] for number in draw]).items():
+                if isinstance(value, float) and "/" not in name and not name.startswith("unexpected"):
+                    values[name] += [value] * repeats
+        return {
+            f"{name}_{end}": float(np.quantile(drawn, share))
+            for name, drawn in values.items()
+            for end, share in (("ci_low", 0.025), ("ci_high", 0.975))
         }
 
 

@@ -7,17 +7,21 @@ import numpy as np
 from rhythmseg.intervals import Intervals
 from rhythmseg.timing import Grid
 
-FIXED_NMS_IOU = 0.5
+DEFAULTS: dict[str, float | list[float]] = {"confidence": 0.5, "nms_iou": 0.5, "change_cost": 3}
 
 
 @dataclass(frozen=True)
 class Frames:
-    """`probabilities` has a row for each of `times` and a column for each of `labels`."""
+    """`probabilities` has a row for each of `times` and a column for each of `labels`.
+
+    `changes`, from a network that listens for them, is the probability that a section starts at each time.
+    """
 
     probabilities: np.ndarray
     labels: list[str]
     duration: float
     grid: Grid
+    changes: np.ndarray | None = None
 
     @property
     def times(self) -> np.ndarray:
@@ -45,7 +49,8 @@ class Thresholds:
 
     confidence: np.ndarray
     nms_iou: np.ndarray
+    change_cost: np.ndarray  # Of starting a section.
 
     @staticmethod
-    def shared(classes: int, confidence: float = 0.5, nms_iou: float = FIXED_NMS_IOU) -> "Thresholds":
-        return Thresholds(np.full(classes, float(confidence)), np.full(classes, float(nms_iou)))
+    def shared(classes: int, **values: float | list[float]) -> "Thresholds":
+        return Thresholds(**{name: np.full(classes, value, float) for name, value in (DEFAULTS | values).items()})

@@ -3,12 +3,13 @@
 import torch
 from nnAudio import features
 from torch import Tensor, nn
-from torchaudio.functional import amplitude_to_DB
 
 from rhythmseg.config import FrontendConfig
 from rhythmseg.errors import InputError
+from rhythmseg.timing import Grid
 
-FLOOR_DB = -40  # Below a window's mean. Dither and codec noise lie under it, so they change little.
+FLOOR_DB = -40  # Below the mean. Dither and codec noise lie under it, so they change little.
+CACHE_SAMPLES = 2**18
 SILENCE = -2.0  # The feature value at that floor. The mean has the value 0.
 
 
@@ -32,12 +33,19 @@ class Mel(features.MelSpectrogram):
             pad_mode="constant",
             verbose=False,
         )
+        self.register_buffer("basis_for_pairs", self.mel_basis.T.repeat_interleave(2, 0))  # Real and imaginary.
+        self.reach = -(-config.n_fft // (2 * config.hop))  # In hops on either side of a frame's centre.
         _keep_out_of_checkpoints(self)
 
     def forward(self, samples: Tensor) -> Tensor:
-        window = self.stft.window_mask.flatten()
-        spectrum = torch.stft(samples, self.n_fft, self.stride, window=window, pad_mode="constant", return_complex=True)
-        return self.mel_basis @ (spectrum.real.square() + spectrum.imag.square())
+        frames = nn.functional.pad(samples, (self.n_fft // 2,) * 2).unfold(1, self.n_fft, self.stride)
+        # A CPU is fastest on pieces that fit its cache.
+        pieces = frames.split(max(1, CACHE_SAMPLES // self.n_fft // len(frames)) if frames.is_cpu else 2**16, 1)
+        window, parts = self.stft.window_mask.flatten(), []
+        for piece in pieces:
+            squares = torch.view_as_real(torch.fft.rfft(piece * window)).square_()
+            parts.append(squares.flatten(2) @ self.basis_for_pairs)
+        return torch.cat(parts, 1).mT
 
     def energy(self, samples: Tensor) -> Tensor:
         return self(samples)
@@ -96,20 +104,30 @@ class Frontend(nn.Module):
             raise InputError("a CQT needs frontend.fmin above 0, and all frontend.bins below half the sample rate.")
         self.transform = CQT(config) if config.kind == "cqt" else Mel(config)
         self.hop = config.hop
+        self.margin = self.transform.reach * config.hop  # Samples beyond a window that its frames hear.
+        self.level_reach = Grid(config.sample_rate, config.hop).frames((config.level_seconds or 0) / 2)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.buffers()).device
 
     def forward(self, samples: Tensor) -> Tensor:
+        return self.features(self.power(samples)[..., : samples.shape[1] // self.hop])
+
+    def power(self, samples: Tensor) -> Tensor:
         with torch.autocast(samples.device.type, enabled=False):
-            power = self.transform.energy(samples.float())[:, None, :, : samples.shape[1] // self.hop]
-            # Each window is measured against its own mean. Padding and digital silence do not lower that.
-            frame_power = power.mean(2, keepdim=True)
-            sounding = (frame_power > 0).sum(3, keepdim=True).clamp(min=1)
-            mean = (frame_power.sum(3, keepdim=True) / sounding).clamp(min=1e-30)
-            decibels = amplitude_to_DB(power / mean + 10 ** (FLOOR_DB / 10), multiplier=10, amin=0, db_multiplier=0)
-            return decibels * (SILENCE / FLOOR_DB)
+            return self.transform.energy(samples.float())
 
+    def features(self, power: Tensor) -> Tensor:
+        """Decibels against the mean power around each frame. Padding and digital silence do not lower that."""
+        frame_power = power.mean(1, keepdim=True)
+        mean = self._around(frame_power) / self._around((frame_power > 0).float()).clamp(min=1)
+        return (
+            (power / mean.clamp(min=1e-30)).add_(10 ** (FLOOR_DB / 10)).log10_().mul_(10 * SILENCE / FLOOR_DB)[:, None]
+        )
 
-def shift_pitch(cqt: Tensor, most: int) -> Tensor:
-    """Move each window up or down by up to `most` semitones, which on a CQT are bins."""
-    windows, _, bins, _ = cqt.shape
-    shifted = nn.functional.pad(cqt, (0, 0, most, most), value=SILENCE).unfold(2, bins, 1)
-    return shifted[torch.arange(windows), :, torch.randint(2 * most + 1, (windows,))].mT
+    def _around(self, values: Tensor) -> Tensor:
+        if not (reach := self.level_reach):
+            return values.sum(2, keepdim=True)
+        totals = nn.functional.pad(values, (reach + 1, reach)).double().cumsum(2)
+        return (totals[..., 2 * reach + 1 :] - totals[..., : -2 * reach - 1]).float()

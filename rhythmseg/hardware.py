@@ -1,6 +1,8 @@
 """Which device to use, what it can do, and how work is shared among processes."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar, cast
 
 import torch
@@ -9,6 +11,8 @@ from torch import distributed
 from rhythmseg.errors import InputError
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
+MOST_THREADS = 8  # More would only wait for the audio, and hold memory.
 
 
 def pick_device(name: str | None) -> torch.device:
@@ -29,6 +33,27 @@ def has_bf16(device: torch.device) -> bool:
 
 def describe(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else f"{torch.get_num_threads()} CPU threads"
+
+
+def side_by_side(work: Callable[[Item], Result], items: Iterable[Item], device: torch.device) -> Iterator[Result]:
+    """Results in order. Small networks use cores better with an item for each than with all cores on each item."""
+    cores = torch.get_num_threads()
+    threads = min(cores, MOST_THREADS) if device.type == "cpu" else 1
+    pending: deque[Future[Result]] = deque()
+    try:
+        with ThreadPoolExecutor(threads, initializer=_take_cores, initargs=(cores // threads,)) as pool:
+            for item in items:
+                pending.append(pool.submit(work, item))
+                if len(pending) > threads + 1:
+                    yield pending.popleft().result()
+            yield from (each.result() for each in pending)
+    finally:
+        torch.set_num_threads(cores)  # Or else later threads would inherit the workers' share.
+
+
+def _take_cores(count: int) -> None:
+    torch.get_num_threads()  # A thread's first call copies the shared setting, and would undo ours later.
+    torch.set_num_threads(count)
 
 
 def rank_and_world() -> tuple[int, int]:

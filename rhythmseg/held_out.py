@@ -50,7 +50,9 @@ def with_overrides(model: Model, overrides: dict[str, Any]) -> Config:
 def held_out(model: Model, overrides: dict[str, Any], part: str) -> list[Recording]:
     """The recordings that play the role `part`, which the model must not have met in any other role."""
     data, given = with_overrides(model, overrides).data, overrides.get("data") or {}
-    data = replace(data, root=data.root or str(demo_corpus(model.task.kind)), labels=data.labels or model.grouping)
+    data = replace(
+        data, root=data.root or str(demo_corpus(data.demo, model.task.kind)), labels=data.labels or model.grouping
+    )
     corpus = load_corpus(data, model.task.kind, model.config.frontend.sample_rate)
     corpus.recordings = [recording for recording in corpus.recordings if recording.decoded]
     is_split_again = bool(given.get("split") or given.get("fold"))
@@ -62,7 +64,7 @@ def held_out(model: Model, overrides: dict[str, Any], part: str) -> list[Recordi
     if not recordings or (labels and labels.isdisjoint(model.labels)):
         remedy = "Check data.root, or map the labels with data.labels."
         raise InputError(f"has no {part} audio with the model's labels ({some(model.labels)}). {remedy}", corpus.root)
-    _refuse_seen(model, recordings, part)
+    refuse_seen(model, recordings, part, "Remove them, or leave out data.root to use the model's own split.")
     log.info(f"Using {len(recordings)} recordings of {corpus.root}")
     return recordings
 
@@ -71,14 +73,15 @@ def _choose(model: Model, corpus: Corpus, part: str, is_own: bool) -> list[Recor
     """In the model's own corpus, wherever it now lies, the stored split. In another, its split column, or all of it."""
     by_digest = {recording.audio.digest: recording for recording in corpus.recordings}
     by_name = {(recording.name, recording.audio.digest): recording for recording in corpus.recordings}
-    stored = [entry for entry in model.recordings if entry["split"] == part and not entry.get("tuned_later")]
+    own = [entry for entry in model.recordings if not entry.get("tuned_later") and not entry.get("inherited")]
+    stored = [entry for entry in own if entry["split"] == part]
     missing = [entry["file"] for entry in stored if entry["digest"] not in by_digest]
     if is_own and missing:
         remedy = "Restore them, or give another data.root."
         raise InputError(
             f"the model's {part} recordings {some(missing)} are gone or have changed. {remedy}", corpus.root
         )
-    if is_own or all(entry["digest"] in by_digest for entry in model.recordings if not entry.get("tuned_later")):
+    if is_own or all(entry["digest"] in by_digest for entry in own):
         is_clip = model.config.data.split == "random_clips"
         found = [by_name.get((entry["file"], entry["digest"]), by_digest[entry["digest"]]) for entry in stored]
         return [
@@ -88,7 +91,7 @@ def _choose(model: Model, corpus: Corpus, part: str, is_own: bool) -> list[Recor
     return corpus.part(part) if any(each.split for each in corpus.recordings) else corpus.recordings
 
 
-def _refuse_seen(model: Model, recordings: list[Recording], part: str) -> None:
+def refuse_seen(model: Model, recordings: list[Recording], part: str, remedy: str) -> None:
     elsewhere = defaultdict(list)
     for entry in (entry for entry in model.recordings if entry["split"] != part):
         elsewhere[entry["digest"]].append(entry)
@@ -109,5 +112,5 @@ def _refuse_seen(model: Model, recordings: list[Recording], part: str) -> None:
     if seen:
         raise InputError(
             f"the model has met {some(seen)}, or a copy, in that other split, so using them for {part} would flatter "
-            "it. Remove them, or leave out data.root to use the model's own split."
+            f"it. {remedy}"
         )

@@ -1,6 +1,5 @@
 """The one window loop: validation, test, tuning and prediction all run through it."""
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
@@ -9,43 +8,65 @@ import torch
 from rhythmseg.audio import Source
 from rhythmseg.errors import InputError
 from rhythmseg.evidence import Evidence
+from rhythmseg.frontend import Frontend
+from rhythmseg.hardware import side_by_side
 from rhythmseg.progress import progress
 from rhythmseg.tasks import Task
+from rhythmseg.tasks.base import Window
 
-BATCH_SAMPLES = 2**21  # Enough to keep a device busy, while memory stays flat.
+STRETCH_SAMPLES = 2**21  # Enough to keep a device busy, while memory stays flat.
+# The first sample of each of some windows, where the last one ends, and their audio with a margin on either side.
+Stretch = tuple[list[int], int, np.ndarray]
 
 
 def gather_evidence(
-    network: Callable[[torch.Tensor], torch.Tensor], task: Task, source: Source, device: torch.device
+    frontend: Frontend, network: Callable[[torch.Tensor], torch.Tensor], task: Task, source: Source
 ) -> Evidence:
-    """Always in float32, so that scores do not depend on the precision that a model was trained in."""
-    windows = slide(
-        source.blocks(task.grid.sample_rate), task.window_samples, task.stride_frames * task.grid.hop, task.grid.hop
-    )
-    summaries, frames = [], 1
+    """Windows that overlap share one spectrum."""
+    grid, margin = task.grid, frontend.margin
+    stride = task.stride_frames * grid.hop
+
+    @torch.inference_mode()
+    def hear(stretch: Stretch) -> tuple[list[Window], int]:
+        firsts, end, samples = stretch
+        size = task.window_samples
+        if end < size:
+            size = len(filled := task.fill_to_predict(samples[margin:-margin]))
+            samples = np.pad(filled, margin)
+        power = frontend.power(torch.from_numpy(samples)[None].to(frontend.device))[0]
+        starts = [(first - firsts[0] + margin) // grid.hop for first in firsts]
+        output = network(frontend.features(torch.stack([power.narrow(1, at, size // grid.hop) for at in starts])))
+        if not output.sum().isfinite():
+            raise InputError("the network gives NaN. If it is being trained, lower optimizer.lr.")
+        summaries = [each.cpu().numpy() for each in task.summarise(output)]
+        return [(first // grid.hop, each) for first, each in zip(firsts, summaries)], grid.frames_in(end)
+
+    together = max(1, (STRETCH_SAMPLES - task.window_samples) // stride + 1)
+    stretches = slide(source.blocks(grid.sample_rate), task.window_samples, stride, grid.hop, together, margin)
+    windows, frames = [], 1
     with progress(None, "Listening", total=round(source.duration) or None, unit="s") as bar:
-        while batch := list(itertools.islice(windows, max(1, BATCH_SAMPLES // task.window_samples))):
-            samples = torch.from_numpy(np.stack([task.fill(window) for _, window in batch])).to(device)
-            with torch.inference_mode(), torch.autocast(device.type, enabled=False):
-                summary = task.summarise(network(samples)).cpu().numpy()
-            if not np.isfinite(summary).all():
-                raise InputError("the network gives NaN. If it is being trained, lower optimizer.lr.")
-            summaries += [(first // task.grid.hop, each.copy()) for (first, _), each in zip(batch, summary)]
-            frames = task.grid.frames_in(batch[-1][0] + len(batch[-1][1]))
-            bar.update(int(frames * task.grid.frame_seconds) - bar.n)
-    return task.merge(summaries, frames, source.duration)
+        for heard, frames in side_by_side(hear, stretches, frontend.device):
+            windows += heard
+            bar.update(int(frames * grid.frame_seconds) - bar.n)
+    return task.merge(windows, max(1, frames), source.duration)
 
 
-def slide(blocks: Iterable[np.ndarray], size: int, stride: int, hop: int) -> Iterator[tuple[int, np.ndarray]]:
-    """Windows and their first samples. The last is moved back to end with the audio, so it needs next to no padding."""
-    buffer, buffer_start, first, covered = np.zeros(0, np.float32), 0, 0, 0
+def slide(
+    blocks: Iterable[np.ndarray], size: int, stride: int, hop: int, together: int, margin: int
+) -> Iterator[Stretch]:
+    """The last window is moved back to end with the audio, so it needs next to no padding."""
+    silence = np.zeros(margin, np.float32)
+    pieces, start, end = [silence], -margin, 0  # The samples that are held, and where they lie.
+    first = covered = 0
     for block in blocks:
-        buffer = np.concatenate([buffer, block])
-        while first + size <= buffer_start + len(buffer):
-            buffer, buffer_start = buffer[first - buffer_start :], first
-            yield first, buffer[:size]
-            first, covered = first + stride, first + size
-    total = buffer_start + len(buffer)
-    if covered < total or not total:
-        first = max(0, -(-(total - size) // hop) * hop)
-        yield first, buffer[first - buffer_start :] if total else np.zeros(1, np.float32)
+        pieces.append(block)
+        end += len(block)
+        while (last := first + (together - 1) * stride) + size + margin <= end:
+            held, covered = np.concatenate(pieces), last + size
+            yield list(range(first, last + 1, stride)), covered, held[first - margin - start : covered + margin - start]
+            pieces, start, first = [held[last - margin - start :]], last - margin, last + stride
+    firsts = list(range(first, end - size + 1, stride))
+    if not end or (firsts[-1] + size if firsts else covered) < end:
+        firsts.append(max(0, -(-(end - size) // hop) * hop))
+    if firsts:
+        yield firsts, end, np.concatenate([*pieces, silence])[firsts[0] - margin - start :]

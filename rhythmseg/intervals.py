@@ -10,6 +10,7 @@ import numpy as np
 from rhythmseg.segments import Segment
 
 UNLABELLED = -1
+LONGEST_GAP = 1.0  # Nobody knows when a change came within a longer unlabelled stretch.
 
 
 @dataclass(frozen=True)
@@ -49,13 +50,23 @@ class Intervals:
         clipped = Intervals(self.start.clip(start, end), self.end.clip(start, end), self.label, self.confidence)
         return clipped[clipped.end > clipped.start]
 
-    def centred_in(self, start: float, end: float) -> Intervals:
+    def near(self, start: float, seconds: float) -> Intervals:
+        """Those that reach into a stretch, whole, with times counted from its start."""
+        near = self[(self.end > start) & (self.start < start + seconds)]
+        return Intervals(near.start - start, near.end - start, near.label, near.confidence)
+
+    def is_centred_in(self, start: float, end: float) -> np.ndarray:
         centre = (self.start + self.end) / 2
-        return self[(start <= centre) & (centre < end)]
+        return (start <= centre) & (centre < end)
+
+    def centred_in(self, start: float, end: float) -> Intervals:
+        return self[self.is_centred_in(start, end)]
+
+    def in_order(self) -> Intervals:
+        return self[np.lexsort((self.label, self.end, self.start))]
 
     def segments(self, labels: Sequence[str]) -> list[Segment]:
-        ordered = self[np.lexsort((self.label, self.end, self.start))]
-        rows = zip(*(column.tolist() for column in ordered.columns))
+        rows = zip(*(column.tolist() for column in self.in_order().columns))
         return [Segment(start, end, labels[label], confidence) for start, end, label, confidence in rows]
 
     def label_at(self, times: np.ndarray) -> np.ndarray:

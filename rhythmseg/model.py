@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import pickle
+from collections.abc import Callable
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -14,20 +15,21 @@ from torch import Tensor, nn
 
 from rhythmseg import __version__
 from rhythmseg.audio import AudioFile, Samples, Source
+from rhythmseg.augment import change_sound, change_tempo
 from rhythmseg.config import Config, make_config
 from rhythmseg.errors import InputError
 from rhythmseg.evidence import Evidence, Frames, Thresholds
 from rhythmseg.files import atomic
-from rhythmseg.frontend import Frontend, shift_pitch
-from rhythmseg.hardware import pick_device
+from rhythmseg.frontend import Frontend
+from rhythmseg.hardware import has_bf16, pick_device
 from rhythmseg.inference import gather_evidence
-from rhythmseg.networks import build_network
+from rhythmseg.networks import build_network, for_prediction
 from rhythmseg.runs import model_file
 from rhythmseg.segments import Segment
 from rhythmseg.tasks import TASKS
 from rhythmseg.timing import DECIMALS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Model(nn.Module):
@@ -40,7 +42,10 @@ class Model(nn.Module):
         self.network = build_network(config.network, len(labels))
         self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.task = TASKS[config.task](config, labels, self.network.step)
+        self.network.span(self.task.training_frames)
         self.thresholds = Thresholds.shared(len(labels))
+        self.float32 = str(config.trainer.get("precision")).startswith("32")  # Even where bfloat16 is faster.
+        self._prepared: tuple[object, nn.Module] | None = None
         self.grouping: Any = None  # What `data.labels` came to, so that other corpora are grouped alike.
         self.recordings: list[dict[str, Any]] = []
         if self.network.task != config.task:
@@ -61,12 +66,29 @@ class Model(nn.Module):
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self.parameters())
 
-    def forward(self, samples: Tensor) -> Tensor:
-        features = self.frontend(samples)
-        if self.training and self.config.data.pitch_shift:
-            features = shift_pitch(features, self.config.data.pitch_shift)
-        # With one channel, only a permutation from this order tells torch to go on channels-last.
-        return self.network(features[:, 0, :, :, None].contiguous().permute(0, 3, 1, 2)).float()
+    def forward(self, samples: Tensor, rates: Tensor | None = None) -> Tensor:
+        """The output for training windows, which are augmented in training mode and played at their `rates`."""
+        power, frames = self.frontend.power(samples), self.task.training_frames
+        with torch.autocast(samples.device.type, enabled=False):
+            is_stretched = rates is not None and self.config.augment.tempo > 1
+            power = change_tempo(power, cast(Tensor, rates), frames) if is_stretched else power[..., :frames]
+            features = self.frontend.features(change_sound(power, self.config) if self.training else power)
+        return _output(self.network, features)
+
+    def _listener(self) -> Callable[[Tensor], Tensor]:
+        """The network at its fastest. It is prepared again whenever a weight has changed."""
+        in_bf16 = has_bf16(self.device) and not self.float32
+        weights = self.network.state_dict().values()
+        state = in_bf16, [(each.data_ptr(), each.is_inference() or each._version) for each in weights]
+        if not self._prepared or self._prepared[0] != state:
+            self._prepared = state, for_prediction(self.network, torch.bfloat16 if in_bf16 else torch.float32)
+        network = self._prepared[1]
+
+        def listener(features: Tensor) -> Tensor:
+            with torch.autocast(features.device.type, torch.bfloat16, in_bf16):
+                return _output(network, features)
+
+        return listener
 
     def evidence(self, audio: Any, sample_rate: int | None = None) -> Evidence:
         """Frame probabilities or scored candidates for a file, or for an array of samples at `sample_rate`."""
@@ -81,7 +103,7 @@ class Model(nn.Module):
     def listen(self, source: Source) -> Evidence:
         was_training = self.training
         try:
-            return gather_evidence(self.eval(), self.task, source, self.device)
+            return gather_evidence(self.frontend, self.eval()._listener(), self.task, source)
         finally:
             self.train(was_training)
 
@@ -97,7 +119,7 @@ class Model(nn.Module):
             raise InputError("this model finds sections, which have no threshold. Leave it out.")
         if not 0 <= threshold <= 1:
             raise InputError(f"a threshold lies between 0 and 1, and {threshold} does not.")
-        return Thresholds.shared(len(self.labels), threshold)
+        return Thresholds.shared(len(self.labels), confidence=threshold)
 
     def classify(self, audio: Any, sample_rate: int | None = None) -> Segment:
         """One label for the whole recording: the class with the highest mean probability."""
@@ -129,12 +151,18 @@ class Model(nn.Module):
             contents = torch.load(file, map_location="cpu", weights_only=True)
             if contents["format_version"] > FORMAT_VERSION:
                 raise InputError(f"was saved by rhythmseg {contents['package_version']}. Upgrade to open it.", file)
+            # Format 1 lacks some keys and thresholds, whose defaults are what it did.
             model = Model(make_config(contents["config"]), contents["labels"])
             model.load_state_dict(contents["state_dict"])
-            model.thresholds = Thresholds(**{name: np.array(values) for name, values in contents["thresholds"].items()})
+            model.thresholds = Thresholds.shared(len(model.labels), **contents["thresholds"])
             model.grouping, model.recordings = contents["grouping"], contents["recordings"]
         except (InputError, PermissionError):
             raise
         except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, TypeError, ValueError, OSError):
             raise InputError("is not a rhythmseg model, or is damaged. Give the model.ckpt of a run.", file) from None
         return model.to(target).eval()
+
+
+def _output(network: nn.Module, features: Tensor) -> Tensor:
+    # With one channel, only a permutation from this order tells torch to go on channels-last.
+    return network(features[:, 0, :, :, None].contiguous().permute(0, 3, 1, 2)).float()

@@ -1,10 +1,10 @@
 """`tune`: search a stored model's thresholds again, or try or store given ones."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from rhythmseg import runs
+from rhythmseg.errors import InputError
 from rhythmseg.held_out import held_out, remember
 from rhythmseg.model import Model
 from rhythmseg.progress import log
@@ -13,7 +13,8 @@ from rhythmseg.tuning import Validation, given_thresholds
 
 def tune(model: Model, overrides: dict[str, Any]) -> dict[str, Any]:
     """Sets the model's thresholds, and returns them with the validation scores that they give."""
-    model.thresholds_for(0.5)  # Refuses a model of sections before any audio is read.
+    if not model.task.searched:
+        raise InputError("this model gives each frame its most probable class, so it has no thresholds to tune.")
     settings = {key: value for key, value in overrides.items() if key != "thresholds"}
     given = given_thresholds(model, overrides["thresholds"]) if "thresholds" in overrides else None
     recordings = held_out(model, settings, "val")
@@ -24,7 +25,8 @@ def tune(model: Model, overrides: dict[str, Any]) -> dict[str, Any]:
         entry | {"split": "val", "tuned_later": True} for entry in remember(recordings) if entry["digest"] not in known
     ]
     results = {f"val/{name}": value for name, value in validation.scores().items()}
-    for name, values in asdict(model.thresholds).items():
+    for name in model.task.threshold_names:
+        values = getattr(model.thresholds, name)
         results |= {f"val/{name}/{label}": value for label, value in zip(model.labels, values.tolist())}
     return results
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import hashlib
 import itertools
 import json
@@ -15,7 +16,7 @@ from filelock import FileLock, Timeout
 
 from rhythmseg import __version__
 from rhythmseg.annotations import spreadsheet
-from rhythmseg.config import Config, flatten
+from rhythmseg.config import Config, flatten, make_config
 from rhythmseg.errors import InputError, some
 from rhythmseg.files import as_json, read_text, write_text
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 LOGS = Path("lightning_logs")
 MODEL, METRICS, CONFIG, FACTS, RESUME = "model.ckpt", "metrics.json", "config.yaml", "run.json", "resume.ckpt"
-BEST = "best-so-far.ckpt"
+BEST, REPORT = "best-so-far.ckpt", "report.html"
 # These may differ when a run resumes.
 INCIDENTAL_KEYS = ("run_dir", "data.workers", "data.root", "wandb.")
 
@@ -40,6 +41,11 @@ class Run:
     def is_finished(self) -> bool:
         return (self.folder / METRICS).exists()
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """By their dotted keys. Those that an earlier release lacked have their defaults."""
+        return dict(flatten(asdict(make_config(self.read(CONFIG)))))
+
     def read(self, name: str) -> dict[str, Any]:
         path = self.folder / name
         try:
@@ -48,6 +54,12 @@ class Run:
             raise
         except (ValueError, TypeError, yaml.YAMLError):
             raise InputError("is damaged. Restore it from a copy.", path) from None
+
+    def history(self, name: str) -> dict[int, float]:
+        """A logged value at each step, over all starts. Steps that a crash undid count as they were done again."""
+        files = sorted(self.folder.glob("logs/*/metrics.csv"), key=lambda path: int(path.parent.name.split("_")[1]))
+        rows = (row for path in files for row in csv.DictReader(read_text(path).splitlines()))
+        return dict(sorted({int(row["step"]): float(row[name]) for row in rows if row.get(name)}.items()))
 
     def record(self, **facts: Any) -> None:
         write_text(self.folder / FACTS, as_json(self.read(FACTS) | facts))
@@ -123,7 +135,7 @@ def _start(run: Run, config: Config, recordings: Sequence[Recording]) -> None:
 
 
 def _check_same(run: Run, config: Config, recordings: Sequence[Recording]) -> None:
-    before, now = dict(flatten(run.read(CONFIG))), dict(flatten(asdict(config)))
+    before, now = run.settings, dict(flatten(asdict(config)))
     changed = [key for key in before | now if before.get(key) != now.get(key) and not key.startswith(INCIDENTAL_KEYS)]
     if changed:
         was = some(f"{key} was {before.get(key)}" for key in changed)

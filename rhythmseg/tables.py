@@ -13,8 +13,13 @@ def table(rows: Sequence[Sequence[Any]]) -> str:
 
 
 def _cell(value: Any) -> str:
-    if isinstance(value, str):  # Labels are users' text, and must not steer a terminal or split a row.
-        return "".join(letter if letter.isprintable() else " " for letter in value).replace("|", "\\|")
+    """Labels are users' text, and must not steer a terminal or split a row."""
+    return "".join(letter if letter.isprintable() else " " for letter in as_text(value)).replace("|", "\\|")
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
     return "absent" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
 
 
@@ -34,17 +39,22 @@ def class_rows(scores: dict[str, Any], prefix: str) -> list[list[Any]]:
     return [["class", *columns], *([label, *(column.get(label, 0) for column in columns.values())] for label in labels)]
 
 
+def overall_rows(scores: dict[str, Any], parts: Sequence[str]) -> list[list[Any]]:
+    """A header, then a row for each overall score, with its interval in the last of `parts`."""
+    columns = [overall(scores, f"{part}/") for part in parts] or [overall(scores, "")]
+    last, has_intervals = columns[-1], any(name.endswith("_ci_low") for name in columns[-1])
+    rows: list[list[Any]] = [["score", *(parts or ["value"]), "95% interval"]]
+    for name in last:
+        if "_ci_" not in name and (not name.startswith("unexpected") or any(each.get(name) for each in columns)):
+            low, high = last.get(f"{name}_ci_low"), last.get(f"{name}_ci_high")
+            rows.append(
+                [name, *(each.get(name) for each in columns), "" if low is None else f"{low:.3f} to {high:.3f}"]
+            )
+    return rows if has_intervals else [row[:-1] for row in rows]
+
+
 def summary(scores: dict[str, Any], parts: Sequence[str] = ()) -> str:
     """Each class in the last of `parts`, then the overall scores of them all."""
-    prefixes = [f"{part}/" for part in parts] or [""]
-    columns = [overall(scores, prefix) for prefix in prefixes]
-    names = [
-        name for name in columns[-1] if not name.startswith("unexpected") or any(each.get(name) for each in columns)
-    ]
-    totals: list[list[Any]] = [
-        ["score", *(parts or ["value"])],
-        *([name, *(column.get(name) for column in columns)] for name in names),
-    ]
-    classes = class_rows(scores, prefixes[-1])
+    classes = class_rows(scores, f"{parts[-1]}/" if parts else "")
     classes[0][0] = " ".join([*parts[-1:], "class"])
-    return f"{table(classes)}\n\n{table(totals)}"
+    return f"{table(classes)}\n\n{table(overall_rows(scores, parts))}"

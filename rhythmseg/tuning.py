@@ -14,14 +14,13 @@ from rhythmseg import __version__, cache
 from rhythmseg.corpus import Recording
 from rhythmseg.errors import InputError, suggestion
 from rhythmseg.evaluation import Scorer, evidence_for
-from rhythmseg.evidence import Candidates, Evidence, Frames, Thresholds
+from rhythmseg.evidence import DEFAULTS, Candidates, Evidence, Frames, Thresholds
 from rhythmseg.files import atomic
 from rhythmseg.hardware import my_share
 from rhythmseg.metrics import Scores
 from rhythmseg.model import Model
 from rhythmseg.progress import log, progress
 
-CONFIDENCES = [0.01, 0.02, *(percent / 100 for percent in range(5, 100, 5)), 0.98]
 FEWEST_EVENTS = 10  # With fewer in validation, a class's own best value is mostly luck.
 
 
@@ -33,51 +32,49 @@ class Validation:
         listen = _stored_evidence if reuse else evidence_for
         self.heard = [(each, listen(model, each)) for each in progress(my_share(recordings), "Validating", unit="file")]
 
-    def try_out(self, thresholds: Thresholds) -> Scores:
+    def scores(self, on_trial: Thresholds | None = None) -> Scores:
+        """At the model's own thresholds, unless others are on trial."""
         scorer = Scorer(self.model.labels, self.recordings)
         for recording, evidence in self.heard:
-            scorer.add_events(recording, self.model.task.decode(evidence, thresholds), None)
-        scorer.pool()
-        return scorer.scores()
-
-    def scores(self) -> Scores:
-        """All scores at the model's own thresholds."""
-        scorer = Scorer(self.model.labels, self.recordings)
-        for recording, evidence in self.heard:
-            scorer.add_evidence(self.model, recording, evidence)
+            scorer.add_evidence(self.model, recording, evidence, on_trial)
+        if self.heard:
+            scorer.tally(self.heard[0][0])
         scorer.pool()
         return scorer.scores()
 
     def search(self) -> Thresholds:
-        """The best pair for each class. Ties go to the pair nearest the one that is best for all classes together."""
+        """The best values for all classes together, then for each class of events. Ties go to the nearest."""
         labels, task = self.model.labels, self.model.task
-        grid = np.array(list(itertools.product(CONFIDENCES, task.nms_ious)))
-        trials = [self.try_out(Thresholds.shared(len(labels), *pair)) for pair in progress(grid, "Tuning")]
+        names, choices = zip(*task.searched)
+        grid = np.array(list(itertools.product(*choices)))
+        trials = [
+            self.scores(Thresholds.shared(len(labels), **dict(zip(names, row)))) for row in progress(grid, "Tuning")
+        ]
 
-        def best(score: str, near: np.ndarray) -> np.ndarray:
-            values = np.array([trial[score] or 0 for trial in trials])
-            return min(grid[values >= values.max() - 1e-9], key=lambda pair: np.square(pair - near).sum())
+        def best(of_class: str, near: np.ndarray) -> np.ndarray:
+            values = np.array([sum(trial[score + of_class] or 0 for score in task.tuned_for) for trial in trials])
+            return min(grid[values >= values.max() - 1e-9], key=lambda row: np.square(row - near).sum())
 
-        shared = best(task.tuned_for, near=np.array([0.5, 0.5]))
-        rare = [label for label in labels if (trials[0][f"true_count/{label}"] or 0) < FEWEST_EVENTS]
-        if rare:
-            log.info(f"{len(rare)} of {len(labels)} classes are rare in validation, and share their thresholds.")
-        pairs = np.array([shared if label in rare else best(f"{task.tuned_for}/{label}", shared) for label in labels])
-        return Thresholds(pairs[:, 0], pairs[:, 1])
+        shared = best("", near=np.array([DEFAULTS[name] for name in names]))
+        common = [label for label in labels if (trials[0].get(f"true_count/{label}") or 0) >= FEWEST_EVENTS]
+        if task.kind == "events" and (rare := len(labels) - len(common)):
+            log.info(f"{rare} of {len(labels)} classes are rare in validation, and share their thresholds.")
+        rows = np.array([best(f"/{label}", shared) if label in common else shared for label in labels])
+        return Thresholds.shared(len(labels), **dict(zip(names, rows.T)))
 
 
 def given_thresholds(model: Model, given: Any) -> Thresholds:
     """The model's thresholds, changed by `thresholds.confidence=0.4` or `thresholds.nms_iou.LABEL=0.3`."""
-    values = asdict(model.thresholds)
+    values, most = asdict(model.thresholds), 1 if model.task.kind == "events" else 1000
     for name, setting in given.items() if isinstance(given, dict) else [("", given)]:
-        if name not in values:
-            hint = suggestion(f"thresholds.{name}", [f"thresholds.{known}" for known in values])
+        if name not in model.task.threshold_names:
+            hint = suggestion(f"thresholds.{name}", [f"thresholds.{known}" for known in model.task.threshold_names])
             raise InputError(f"unknown key thresholds.{name}. {hint}")
         for label, value in (setting if isinstance(setting, dict) else dict.fromkeys(model.labels, setting)).items():
             if label not in model.labels:
                 raise InputError(f"the model has no class {label}. {suggestion(label, model.labels)}")
-            if not isinstance(value, int | float) or not 0 <= value <= 1:
-                raise InputError(f"thresholds.{name} must be a number from 0 to 1, not {value}.")
+            if not isinstance(value, int | float) or not 0 <= value <= most:
+                raise InputError(f"thresholds.{name} must be a number from 0 to {most}, not {value}.")
             values[name][model.labels.index(label)] = value
     return Thresholds(**values)
 
@@ -85,7 +82,7 @@ def given_thresholds(model: Model, given: Any) -> Thresholds:
 def _stored_evidence(model: Model, recording: Recording) -> Evidence:
     """Kept in the cache under a hash of all that it depends on."""
     key = hashlib.sha256(
-        f"{__version__} {model.config.frontend} {model.config.window} {recording.audio.digest}".encode()
+        f"{__version__} {model.config.frontend} {model.config.window} {model.float32} {recording.audio.digest}".encode()
     )
     for tensor in model.state_dict().values():
         key.update(tensor.cpu().numpy().tobytes())
@@ -96,12 +93,13 @@ def _stored_evidence(model: Model, recording: Recording) -> Evidence:
             _save(evidence_for(model, recording), path)
     with np.load(path) as stored:
         columns, duration = list(stored.values()), recording.audio.duration
-    if len(columns) == 1:
-        return Frames(columns[0], model.labels, duration, model.task.grid)
+    if len(columns) <= 2:
+        return Frames(columns[0], model.labels, duration, model.task.grid, *columns[1:])
     start, end, label, confidence = columns
     return Candidates(start, end, label, confidence, model.labels, duration)
 
 
 def _save(evidence: Evidence, path: Path) -> None:
+    columns = (evidence.probabilities, evidence.changes) if isinstance(evidence, Frames) else evidence.columns
     with atomic(path) as file:
-        np.savez(file, *((evidence.probabilities,) if isinstance(evidence, Frames) else evidence.columns))
+        np.savez(file, *(column for column in columns if column is not None))

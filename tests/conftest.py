@@ -128,6 +128,22 @@ def section_run(pansori, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def our_event_run(motifs, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ours") / "run"
+    settings = ["window.training=7", "data.batch_size=4", "trainer.max_steps=250", "trainer.accelerator=cpu"]
+    ok("fit", "--config", "events", f"data.root={motifs}", f"run_dir={folder}", *settings)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def our_section_run(pansori, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ours") / "run"
+    settings = ["window.training=10", "data.batch_size=4", "trainer.max_steps=200", "trainer.accelerator=cpu"]
+    ok("fit", "--config", "sections", f"data.root={pansori}", f"run_dir={folder}", *settings)
+    return folder
+
+
+@pytest.fixture(scope="session")
 def event_run(motifs, tmp_path_factory):
     folder = tmp_path_factory.mktemp("events") / "run"
     settings = ["data.batch_size=8", "trainer.max_steps=200", "trainer.accelerator=cpu"]

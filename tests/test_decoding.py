@@ -1,3 +1,4 @@
+import itertools
 from fractions import Fraction
 
 import numpy as np
@@ -33,16 +34,42 @@ def test_frames_tile_the_recording(grid, samples):
     assert 0 <= samples / grid.sample_rate - duration < 1e-6
 
 
-@given(st.integers(1, 900), st.integers(1, 200), st.integers(1, 12), st.integers(1, 12))
-def test_windows_cover_every_sample_whatever_the_blocks(total, block, stride_frames, extra_frames):
-    hop, samples = 5, np.arange(total, dtype=np.float32)
-    size = (stride_frames + extra_frames - 1) * hop
-    windows = list(slide(np.split(samples, range(block, total, block)), size, stride_frames * hop, hop))
-    assert {value for _, window in windows for value in window} == set(samples)
-    for first, window in windows:
-        assert first % hop == 0
-        assert window.tolist() == samples[first : first + size].tolist()
-        assert len(window) > min(total, size) - hop
+@given(st.integers(1, 900), st.integers(1, 200), st.integers(1, 12), st.integers(1, 12), st.integers(1, 4))
+def test_windows_cover_every_sample_whatever_the_blocks(total, block, stride_frames, extra_frames, together):
+    hop, margin, samples = 5, 10, np.arange(1, total + 1, dtype=np.float32)
+    size, padded = (stride_frames + extra_frames - 1) * hop, np.pad(samples, margin)
+    blocks, starts = np.split(samples, range(block, total, block)), []
+    for firsts, end, heard in slide(blocks, size, stride_frames * hop, hop, together, margin):
+        assert heard.tolist() == padded[firsts[0] : end + 2 * margin].tolist()
+        assert end > firsts[-1] + min(total, size) - hop
+        starts += firsts
+    assert starts[:-1] == list(range(0, starts[-1], stride_frames * hop))
+    assert starts[-1] % hop == 0
+    assert end == total <= starts[-1] + size
+
+
+@given(st.integers(1, 6), st.integers(0, 999))
+def test_the_best_path_is_the_best_of_all_paths(pieces, seed):
+    earnings, costs = np.random.default_rng(seed).uniform(0, 2, (2, pieces, 3))
+
+    def worth(path):
+        return sum(earnings[at, k] - costs[at, k] * (at > 0 and k != path[at - 1]) for at, k in enumerate(path))
+
+    assert tuple(decoding.best_path(earnings, costs)) == max(itertools.product(range(3), repeat=pieces), key=worth)
+
+
+def test_twenty_minutes_do_not_flicker_and_five_seconds_survive():
+    rng, grid = np.random.default_rng(0), Grid(10, 1)
+    logits = np.repeat(rng.normal(0, 1, (1205, 3)), 10, 0) + np.array([1, 0, 0])
+    logits[3000:3150, 1] += 2  # A doubt, with no change to be heard.
+    logits[12_000:, 2] += 5
+    logits = np.concatenate([logits, logits[:600]])
+    changes = rng.uniform(0, 0.01, len(logits))
+    changes[[7000, 12_000, 12_050]] = 0.9
+    frames = Frames(torch.tensor(logits).softmax(1).numpy(), LABELS, 1265, grid, changes)
+    assert len(decoding.sections(frames)) > 100
+    found = decoding.whole_sections(frames, np.full(3, 3)).segments(LABELS)
+    assert [(each.end, each.label) for each in found] == [(1199.95, "a"), (1204.95, "c"), (1265, "a")]
 
 
 @given(st.lists(st.integers(0, 2), min_size=1))

@@ -23,6 +23,7 @@ CONFIGS = sorted(path.stem for path in CONFIG_FOLDER.glob("*.yaml") if not path.
 SECTION_SCORES = {"iou", "pixel_accuracy", "frame_f1", "mse", "boundary_f1_0.5s", "boundary_f1_3s"}
 EVENT_SCORES = {"precision", "recall", "f1", "map", "map50", "map75", "frame_f1", "count_error"}
 SCORES = {"mask": SECTION_SCORES, "clip": SECTION_SCORES | {"accuracy", "clip_f1", "roc_auc"}}
+SCORES["boundary"] = SECTION_SCORES
 
 
 def fit(root, *settings, config="glocal8", folder="run"):
@@ -59,8 +60,9 @@ def test_every_config_trains_scores_and_predicts(name, pansori, motifs):
     }
     assert ok("predict", "run", next(corpus.glob("*.flac"))).out.startswith("start,end,label,confidence\n")
     assert Path("run/figures/test-1.png").read_bytes().startswith(b"\x89PNG")
+    assert f"<title>{name} on" in Path("run/report.html").read_text(encoding="utf-8")
     assert "train/loss" in Path("run/logs/version_0/metrics.csv").read_text()
-    assert torch.load("run/model.ckpt", weights_only=True)["format_version"] == 1
+    assert torch.load("run/model.ckpt", weights_only=True)["format_version"] == 2
 
 
 @pytest.mark.gpu
@@ -72,8 +74,7 @@ def test_every_config_trains_on_cuda_and_agrees_with_the_cpu(name, pansori, moti
     assert gpu.device.type == "cuda"
     samples = torch.randn(2, cpu.task.window_samples)
     with torch.no_grad():
-        expected, found = cpu.task.summarise(cpu(samples)), gpu.task.summarise(gpu(samples.cuda()))
-    torch.testing.assert_close(found.cpu(), expected, atol=0.01, rtol=0.01)
+        torch.testing.assert_close(gpu(samples.cuda()).cpu(), cpu(samples), atol=0.02, rtol=0.02)
 
 
 def test_the_pipeline_learns(section_run, event_run):

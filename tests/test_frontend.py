@@ -3,7 +3,7 @@ import torch
 from nnAudio import features
 
 from rhythmseg.config import FrontendConfig, load_config
-from rhythmseg.frontend import CQT, SILENCE, Frontend, Mel, shift_pitch
+from rhythmseg.frontend import CQT, SILENCE, Frontend, Mel
 
 SOUND = torch.randn(2, 40_001, generator=torch.Generator().manual_seed(0)) * torch.linspace(0, 1, 40_001)
 
@@ -27,7 +27,7 @@ def test_cqt_is_nnaudios(hop, length):
     assert_same(CQT(FrontendConfig("cqt", 22_050, hop, 84, fmin=32.7))(SOUND[:, -length:]), stock(SOUND[:, -length:]))
 
 
-@pytest.mark.parametrize("name", ["deeplab", "yolo"])
+@pytest.mark.parametrize("name", ["deeplab", "yolo", "sections", "events"])
 def test_features_ignore_the_batch_the_loudness_and_autocast(name):
     frontend = Frontend(load_config(name).frontend)
     alone = frontend(SOUND[:1])
@@ -45,8 +45,7 @@ def test_padding_leaves_the_features_as_they_are():
     torch.testing.assert_close(padded[..., :80], frontend(SOUND), atol=0.02, rtol=0)
 
 
-def test_pitch_shift_moves_each_window_by_up_to_three_semitones():
-    torch.manual_seed(0)
-    concert_a = torch.sin(2 * torch.pi * 440 * torch.arange(22_050) / 22_050)
-    shifted = shift_pitch(Frontend(load_config("yolo").frontend)(concert_a[None]).expand(100, -1, -1, -1), 3)
-    assert set(shifted[:, 0, :, 20].argmax(1).tolist()) == set(range(45 - 3, 45 + 4))
+def test_a_quiet_passage_looks_the_same_beside_a_loud_one():
+    frontend, quiet = Frontend(load_config("events").frontend), SOUND.flatten()[: 150 * 512]
+    after_a_climax = frontend(torch.cat([1000 * quiet, quiet])[None])
+    torch.testing.assert_close(after_a_climax[..., -80:], frontend(quiet[None])[..., -80:], atol=1e-3, rtol=0)

@@ -4,10 +4,14 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import bootstrap
 from sklearn import metrics as sklearn
 from strategies import LABELS, events, intervals, sections
+from torchaudio.functional import edit_distance
 from torchmetrics.detection import MeanAveragePrecision as CocoPrecision
 
+from rhythmseg.corpus import Recording
+from rhythmseg.evaluation import Scorer
 from rhythmseg.evidence import Frames
 from rhythmseg.intervals import Intervals
 from rhythmseg.metrics.clips import ClipScores
@@ -134,3 +138,24 @@ def test_clip_scores_agree_with_scikit_learn():
     assert ours["clip_f1"] == pytest.approx(sklearn.f1_score(true, found, average="macro"))
     assert ours["roc_auc"] == pytest.approx(sklearn.roc_auc_score(true, probabilities, multi_class="ovr"))
     assert (metric.confusion() == sklearn.confusion_matrix(true, found)).all()
+
+
+@given(events(min_size=1), events())
+def test_the_syllable_error_rate_is_an_edit_distance(true, found):
+    wanted, given_ = ([each.label for each in side.segments(LABELS)] for side in (true, found))
+    rate = scores(EventScores, (true, found))["syllable_error_rate"]
+    assert rate == pytest.approx(edit_distance(wanted, given_) / len(true))
+
+
+def test_intervals_are_those_of_scipys_bootstrap():
+    right = np.random.default_rng(1).integers(1, 10, 40)
+    scorer = Scorer(LABELS, [])
+    for number, seconds in enumerate(right):
+        recording = Recording(str(number), None, None, intervals((0, 10, "a")).segments(LABELS))
+        scorer.add_sections(recording, intervals((0, seconds, "a"), (seconds, 10, "b")))
+        scorer.tally(recording)
+    scorer.pool()
+    ours = scorer.intervals()
+    theirs = bootstrap([right / 10], np.mean, method="percentile", random_state=0).confidence_interval
+    assert (ours["iou_ci_low"], ours["iou_ci_high"]) == pytest.approx(theirs, abs=0.015)
+    assert scorer.scores()["iou"] == pytest.approx(right.mean() / 10)

@@ -51,7 +51,7 @@ def test_audio_is_streamed_not_held(model):
             file.write(np.zeros(60 * 16_000, np.int16))
     tracemalloc.start()
     frames = gather_evidence(
-        lambda x: torch.zeros(len(x), 7, 1, 256), model.task, AudioFile(Path("hour.wav")), model.device
+        model.frontend, lambda x: torch.zeros(len(x), 7, 1, 256), model.task, AudioFile(Path("hour.wav"))
     )
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

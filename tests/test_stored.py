@@ -38,7 +38,9 @@ def test_the_weights_of_format_1_keep_their_meaning(stored):
 def test_a_run_of_format_1_opens_whole(pansori):
     run, sweep = STORED / "run-1", np.sin(np.arange(40 * 16_000) ** 2 / 2e6)
     (stored,) = annotations.read(STORED / "run-1-on-a-sweep.csv")[0].segments
-    found = rhythmseg.load(run, "cpu").classify(sweep, 16_000)
-    assert (found.label, found.confidence) == (stored.label, pytest.approx(stored.confidence, abs=1e-3))
+    model = rhythmseg.load(run, "cpu")
+    for model.float32, tolerance in (True, 1e-3), (False, 5e-3):
+        found = model.classify(sweep, 16_000)
+        assert (found.label, found.confidence) == (stored.label, pytest.approx(stored.confidence, abs=tolerance))
     assert "test/iou/Jungmori" in ok("test", run, f"data.root={pansori}", "--json").json
     assert f"{metrics(run)['test/iou']:.3f}" in ok("compare", run).out

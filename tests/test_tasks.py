@@ -7,6 +7,7 @@ from strategies import LABELS, intervals
 from rhythmseg.audio import Samples
 from rhythmseg.config import load_config
 from rhythmseg.evidence import Thresholds
+from rhythmseg.frontend import Frontend
 from rhythmseg.inference import gather_evidence
 from rhythmseg.intervals import UNLABELLED
 from rhythmseg.model import Model
@@ -73,19 +74,19 @@ def test_activity_counts_unlabelled_time_as_negative_but_not_padding():
 
 
 def test_a_classifier_segments_by_algorithm_1():
-    """Each window votes for the class that its first sample names."""
-    task, samples = make_task("glocal8"), np.repeat(np.float32([0, 1, 1, 0, 0]), 160_000)
+    """Each window votes for the second class if it starts with a tone."""
+    task, samples = make_task("glocal8"), np.repeat([0, 1, 1, 0, 0], 160_000) * np.sin(np.arange(800_000))
 
-    def network(windows):
-        return 100.0 * torch.nn.functional.one_hot(windows[:, 0].long(), 3)
+    def network(features):
+        return 100.0 * torch.nn.functional.one_hot((features[:, 0, :, 9].amax(1) > 0).long(), 3)
 
-    frames = gather_evidence(network, task, Samples(samples, 16_000), torch.device("cpu"))
+    frames = gather_evidence(Frontend(load_config("glocal8").frontend), network, task, Samples(samples, 16_000))
     assert frames.probabilities[160::320, 0] == pytest.approx([1, 1 / 2, 1 / 3, 0, 0], abs=1e-6)
 
 
 def test_a_short_clip_is_repeated():
     clip = noise(7, 16_000)
-    assert (make_task("glocal8").fill(clip) == np.tile(clip, 5)[:480_000]).all()
+    assert (make_task("glocal8").fill_to_predict(clip) == np.tile(clip, 5)[:480_000]).all()
 
 
 def test_windows_that_disagree_leave_no_seam():

@@ -30,7 +30,7 @@ def test_each_class_gets_its_own_pair_unless_it_is_rare(monkeypatch):
     recording = Recording("x", None, None, intervals(*true).segments(LABELS))
     validation = tuning.Validation(Model(load_config("yolo"), LABELS), [recording])
     best = validation.search()
-    scores = validation.try_out(best)
+    scores = validation.scores(best)
     assert (scores["f1/a"], scores["f1/b"]) == (1, 1)
     assert (best.confidence[0] > 0.62, best.nms_iou[0] < 1 / 3, best.confidence[1], best.nms_iou[1] >= 0.5) == (
         1,
@@ -60,7 +60,7 @@ def test_a_dry_run_and_a_mistake_leave_the_model_alone(copy, section_run):
     ok("tune", copy, "--dry-run", "--thresholds.confidence=0.9")
     assert "from 0 to 1" in refused("tune", copy, "thresholds.confidence=2")
     assert "Did you mean Forge" in refused("tune", copy, "thresholds.confidence.Forg=0.5")
-    assert "no threshold" in refused("tune", section_run)
+    assert "no thresholds" in refused("tune", section_run)
     assert (copy / "model.ckpt").read_bytes() == before
 
 

@@ -4,12 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from rhythmseg import labels
+from rhythmseg import annotations, audio, labels
 from rhythmseg.cache import cached
 from rhythmseg.config import DataConfig
 from rhythmseg.corpus import checks, folder, index, ring, splits
 from rhythmseg.corpus.recording import PARTS, Corpus, Problem, Recording
 from rhythmseg.errors import InputError, some
+from rhythmseg.files import find_files, name_key
 from rhythmseg.progress import log, progress
 
 __all__ = ["PARTS", "Corpus", "Problem", "Recording"]
@@ -20,16 +21,40 @@ def read_labels(root: Path, tier: str | None) -> Corpus:
     """The annotations of a folder, with no audio opened and no label grouped."""
     if not root.is_dir():
         raise InputError("there is no such folder. Give one that holds audio files and their labels.", root)
-    instances = ring.instance_files(root)
+    files = find_files(root, {*audio.SUFFIXES, *annotations.SUFFIXES})
+    instances = ring.instance_files(files)
     corpus = Corpus(root, is_ring=bool(instances))
     if instances:
-        ring.find_recordings(corpus, instances)
+        ring.find_recordings(corpus, instances, files)
     else:
-        folder.find_recordings(corpus, tier)
-    index.apply_index(corpus)
+        folder.find_recordings(corpus, files, tier)
+    index.apply_index(corpus, files)
     for recording in corpus.recordings:
         checks.keep_usable_labels(corpus, recording)
     return corpus
+
+
+def labels_for(sound: Path, file: Path | None, tier: str | None, choice: object, kind: str) -> Recording | None:
+    """One recording's labels, from `file` or else from beside it, with the stretch that an index there gives it."""
+    corpus = Corpus(sound.parent)
+    if file:
+        found = annotations.read(file, tier)
+        own = [each for each in found if len(found) == 1 or name_key(annotations.stem_of(each)) == name_key(sound.stem)]
+        if len(own) != 1:
+            raise InputError(f"labels {len(found)} recordings, and {len(own)} are called {sound.stem}.", file)
+        corpus.recordings = [Recording(sound.name, sound, file, own[0].segments)]
+    elif beside := folder.labels_beside(sound):
+        folder.find_recordings(corpus, [sound, *beside], tier)
+    warnings = len(corpus.problems)
+    index.apply_index(corpus, sound.parent.iterdir() if corpus.recordings else [])
+    corpus.problems[warnings:] = [each for each in corpus.problems[warnings:] if each.severity == "error"]
+    for recording in corpus.recordings:
+        checks.keep_usable_labels(corpus, recording)
+    _decode(corpus, None)
+    group_labels(corpus, choice)
+    checks.check_labels(corpus, kind)
+    stop_on_errors(corpus)
+    return next(iter(corpus.recordings), None)
 
 
 def load_corpus(data: DataConfig, kind: str | None, sample_rate: int | None) -> Corpus:

@@ -9,26 +9,31 @@ from filelock import FileLock
 
 from rhythmseg import cache
 from rhythmseg.annotations import spreadsheet, table_writers
-from rhythmseg.corpus import demo_motifs, demo_pansori, index
+from rhythmseg.corpus import demo_motifs, demo_pansori, demo_syllables, index
 from rhythmseg.corpus.synth import RATE
+from rhythmseg.errors import InputError, suggestion
 from rhythmseg.files import atomic, write_text
 from rhythmseg.progress import progress
 from rhythmseg.segments import Segment
 
 Perform = Callable[[int, np.random.Generator], tuple[np.ndarray, list[Segment]]]
-DEMOS: dict[str, tuple[str, Perform]] = {
-    "sections": ("demo-pansori-1", demo_pansori.perform),
-    "events": ("demo-motifs-1", demo_motifs.perform),
+DEMOS: dict[str, Perform] = {
+    "pansori": demo_pansori.perform,
+    "motifs": demo_motifs.perform,
+    "short-and-long": demo_motifs.perform_short_and_long,
+    "syllables": demo_syllables.perform,
 }
 
 
-def demo_corpus(kind: str) -> Path:
-    name, perform = DEMOS[kind]
-    folder = cache.folder() / name
+def demo_corpus(name: str | None, kind: str) -> Path:
+    name = name or ("pansori" if kind == "sections" else "motifs")
+    if name not in DEMOS:
+        raise InputError(f"data.demo={name} is not known. {suggestion(name, DEMOS)}")
+    folder = cache.folder() / f"demo-{name}-1"
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
         if not (folder / index.NAME).exists():
-            write_corpus(folder, perform, performers=12, takes=2)
+            write_corpus(folder, DEMOS[name], performers=12, takes=2)
     return folder
 
 

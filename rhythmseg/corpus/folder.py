@@ -10,23 +10,23 @@ from rhythmseg.annotations import Annotation, NotAnnotations
 from rhythmseg.corpus import index
 from rhythmseg.corpus.recording import Corpus, Recording
 from rhythmseg.errors import InputError, some
-from rhythmseg.files import composed, find_files, is_empty, name_key
+from rhythmseg.files import composed, is_empty, name_key
 from rhythmseg.segments import Segment
 
 ADDED_BY_EDITORS = re.compile(r"(\.audacity|(\.table\.\d+)?\.selections)$", re.IGNORECASE)
 MAY_BE_NOTES = (".txt", ".json")
 
 
-def find_recordings(corpus: Corpus, tier: str | None) -> None:
+def find_recordings(corpus: Corpus, files: list[Path], tier: str | None) -> None:
     """Labels without audio become recordings too, since `score` needs none."""
     sounds: dict[str, list[Path]] = defaultdict(list)
-    for path in find_files(corpus.root, audio.SUFFIXES):
+    for path in (path for path in files if path.suffix.lower() in audio.SUFFIXES):
         sounds[name_key(_stem(path, corpus))].append(path)
     corpus.has_audio, endings = bool(sounds), _by_ending(sounds)
     recordings: dict[str, Recording] = {}
     unreadable = set()
     # Empty files come last, so that a stray one yields to the labels beside it.
-    for path in sorted(find_files(corpus.root, annotations.SUFFIXES), key=is_empty):
+    for path in sorted((path for path in files if path.suffix.lower() in annotations.SUFFIXES), key=is_empty):
         stem = _stem(path, corpus)
         if path.name.lower() == index.NAME or (is_empty(path) and name_key(stem) in recordings):
             continue
@@ -54,6 +54,12 @@ def find_recordings(corpus: Corpus, tier: str | None) -> None:
     if all(split for split, recording in zip(splits, corpus.recordings) if recording.audio_file):
         for split, recording in zip(splits, corpus.recordings):
             recording.split = split
+
+
+def labels_beside(sound: Path) -> list[Path]:
+    corpus = Corpus(sound.parent)
+    files = (path for path in sorted(sound.parent.iterdir()) if path.suffix.lower() in annotations.SUFFIXES)
+    return [path for path in files if name_key(_stem(path, corpus)) == name_key(_stem(sound, corpus))]
 
 
 def _is_stray(path: Path, error: InputError, has_audio: bool) -> bool:

@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from rhythmseg import audio
@@ -11,7 +11,7 @@ from rhythmseg.annotations import spreadsheet
 from rhythmseg.annotations.times import seconds
 from rhythmseg.corpus.recording import PARTS, Corpus, Recording
 from rhythmseg.errors import InputError, suggestion
-from rhythmseg.files import find_files, name_key, read_text
+from rhythmseg.files import name_key, read_text
 from rhythmseg.labels import loose, tidy
 
 NAME = "recordings.csv"
@@ -21,12 +21,13 @@ SPLIT_NAMES = {part: part for part in PARTS} | {"training": "train", "testing": 
 SPLIT_NAMES |= {"valid": "val", "validation": "val", "dev": "val"}
 
 
-def apply_index(corpus: Corpus) -> None:
+def apply_index(corpus: Corpus, files: Iterable[Path]) -> None:
+    """`files` are those of the corpus, and may hold any number of indexes."""
     by_name: dict[str, list[Recording]] = defaultdict(list)
     for recording in corpus.recordings:
         by_name[_key(recording.name)].append(recording)
     names = set(map(_name, by_name))
-    for path in (path for path in find_files(corpus.root, {".csv"}) if path.name.lower() == NAME):
+    for path in (path for path in files if path.name.lower() == NAME):
         try:
             rows = list(_rows(read_text(path), path, corpus))
         except InputError as error:
@@ -41,7 +42,7 @@ def apply_index(corpus: Corpus) -> None:
                 if key not in by_name and (row.get("start") or row.get("end")) and _name(key) in names:
                     raise InputError("gives a stretch for a file that is in another folder. Correct its path.")
                 if key not in by_name:
-                    corpus.warn("names no labelled recording. Give the path from the corpus folder.", path, line)
+                    corpus.warn("names no labelled recording. Give its path from this file's folder.", path, line)
                 for recording in by_name.get(key, []):
                     _apply(row, recording)
             except InputError as error:

@@ -6,7 +6,7 @@ from pathlib import Path
 from rhythmseg import annotations, audio
 from rhythmseg.corpus.recording import Corpus, Recording
 from rhythmseg.errors import InputError
-from rhythmseg.files import composed, find_files, name_key
+from rhythmseg.files import composed, name_key
 from rhythmseg.progress import log
 
 CONDUCTORS = {
@@ -22,8 +22,8 @@ PAPER_HELD_OUT = {"Ka": "val", "Sw": "val", "We": "test"}
 HELD_OUT_ACTS = {"D-1": "val", "D-3": "val", "B-2": "test", "C-3": "test"}
 
 
-def instance_files(root: Path) -> list[Path]:
-    files = find_files(root, {".csv"})
+def instance_files(files: list[Path]) -> list[Path]:
+    files = [path for path in files if path.suffix.lower() == ".csv"]
     return [path for path in files if "instances" in map(str.lower, path.absolute().parts[-3:-1]) and identify(path)]
 
 
@@ -34,9 +34,9 @@ def identify(path: Path) -> tuple[str, str] | None:
     return (str(version.lastgroup), act[1].upper()) if version and act else None
 
 
-def find_recordings(corpus: Corpus, files: list[Path]) -> None:
+def find_recordings(corpus: Corpus, instances: list[Path], files: list[Path]) -> None:
     recordings: dict[tuple[str, str] | None, Recording] = {}
-    for path in files:
+    for path in instances:
         version, act = identity = identify(path) or ("", "")
         try:
             if identity in recordings:
@@ -46,7 +46,7 @@ def find_recordings(corpus: Corpus, files: list[Path]) -> None:
             )
         except InputError as error:
             corpus.fail(error)
-    for path in find_files(corpus.root, audio.SUFFIXES):
+    for path in (path for path in files if path.suffix.lower() in audio.SUFFIXES):
         corpus.has_audio, recording = True, recordings.get(identify(path))
         if recording is None:
             corpus.warn("is left out: it is not named like an annotated act (Wagner_WWV086B-1_Krauss1953.wav).", path)

@@ -6,11 +6,10 @@ from torch import Tensor
 from torchmetrics import Metric
 
 from rhythmseg.evidence import Frames
-from rhythmseg.intervals import UNLABELLED, Intervals
+from rhythmseg.intervals import LONGEST_GAP, UNLABELLED, Intervals
 from rhythmseg.metrics import Scores, by_class, ratio, unexpected
 
 TOLERANCES = (0.5, 3)
-LONGEST_GAP = 1.0  # Nobody knows when a change came within a longer unlabelled stretch.
 
 
 class SectionScores(Metric):

@@ -1,4 +1,4 @@
-"""The papers' figures: the confusion matrix, and test recordings with their true and predicted segments."""
+"""Learning curves, the confusion matrix, and test recordings with their true and predicted segments."""
 
 from importlib.metadata import distribution
 from pathlib import Path
@@ -15,31 +15,40 @@ from rhythmseg.corpus import Recording
 from rhythmseg.evaluation import Scorer, evidence_for
 from rhythmseg.files import atomic
 from rhythmseg.model import Model
+from rhythmseg.runs import Run
 from rhythmseg.segments import Segment
 
 PAPER_COLOURS = {"Aniri": "#ff0000", "AniriChangzo": "#00ff00", "Jajinmori": "#0000ff", "Jinyangjo": "#ffff00"}
 PAPER_COLOURS |= {"Jungjungmori": "#ff00ff", "Jungmori": "#008080", "Others": "#000000"}
-MOST_RECORDINGS = 4
 SHOWN_SECONDS = {"sections": 1200, "events": 60}
 # Importing the package would change matplotlib's settings for the whole program; only its font is needed.
 KOREAN_FONT = str(distribution("koreanize-matplotlib").locate_file("koreanize_matplotlib/fonts/NanumGothic.ttf"))
 STYLE = {"font.family": ["DejaVu Sans", "NanumGothic"], "text.parse_math": False, "figure.constrained_layout.use": True}
 
 
-def draw_figures(model: Model, recordings: list[Recording], scorer: Scorer, folder: Path) -> list[Path]:
+def draw_figures(model: Model, shown: list[Recording], scorer: Scorer, run: Run) -> list[Path]:
     font_manager.fontManager.addfont(KOREAN_FONT)
-    figures = {}
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
+        figures = {"learning": _learning(run, f"val/{model.task.monitor}")}
         if scorer.clips.update_called:
             figures["confusion"] = _confusion(scorer.clips.confusion(), scorer.labels, "clips")
         elif scorer.sections.update_called:
             figures["confusion"] = _confusion(scorer.sections.seconds.numpy()[:, :-1], scorer.labels, "seconds")
-        shown = [recording for recording in recordings if not recording.is_clip][:MOST_RECORDINGS]
         figures |= {f"test-{number}": _recording(model, each, scorer.labels) for number, each in enumerate(shown, 1)}
-        for name, figure in figures.items():
-            with atomic(folder / f"{name}.png") as file:
+        files = [run.folder / "figures" / f"{name}.png" for name in figures]
+        for path, figure in zip(files, figures.values()):
+            with atomic(path) as file:
                 figure.savefig(file, format="png", dpi=110)
-    return [folder / f"{name}.png" for name in figures]
+    return files
+
+
+def _learning(run: Run, monitor: str) -> Figure:
+    figure = Figure((10, 3))
+    for axes, name, style in zip(figure.subplots(1, 2, sharex=True), ("train/loss", monitor), ("-", "o-")):
+        history = run.history(name)
+        axes.plot(list(history), list(history.values()), style)
+        axes.set(xlabel="step", title=name)
+    return figure
 
 
 def _confusion(amounts: np.ndarray, labels: list[str], unit: str) -> Figure:

@@ -2,8 +2,17 @@
 
 from rhythmseg.tasks.activity import ActivityTask
 from rhythmseg.tasks.base import Task
+from rhythmseg.tasks.boundary import BoundaryTask
+from rhythmseg.tasks.centre import CentreTask
 from rhythmseg.tasks.clip import ClipTask
 from rhythmseg.tasks.interval import IntervalTask
 from rhythmseg.tasks.mask import MaskTask
 
-TASKS: dict[str, type[Task]] = {"clip": ClipTask, "mask": MaskTask, "activity": ActivityTask, "interval": IntervalTask}
+TASKS: dict[str, type[Task]] = {
+    "clip": ClipTask,
+    "mask": MaskTask,
+    "boundary": BoundaryTask,
+    "activity": ActivityTask,
+    "interval": IntervalTask,
+    "centre": CentreTask,
+}

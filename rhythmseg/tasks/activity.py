@@ -7,18 +7,20 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from rhythmseg import decoding
 from rhythmseg.evidence import Evidence, Frames, Thresholds
 from rhythmseg.intervals import UNLABELLED, Intervals
-from rhythmseg.tasks.base import Task
+from rhythmseg.tasks.base import CONFIDENCES, Task
 
 LEVELS = np.arange(1, 10) / 10
 
 
 class ActivityTask(Task):
     kind = "events"
-    tuned_for = "frame_f1"
+    monitor = "map"
+    searched = (("confidence", CONFIDENCES),)
+    tuned_for = ("frame_f1",)
 
     def target(self, truth: Intervals, seconds: float) -> np.ndarray:
-        active = truth.active_at(self.window_times, len(self.labels)).T
-        return np.where(self.window_times < seconds, active, UNLABELLED).astype(np.float32)
+        active = truth.active_at(self.training_times, len(self.labels)).T
+        return np.where(self.training_times < seconds, active, UNLABELLED).astype(np.float32)
 
     def loss(self, output: Tensor, target: Tensor) -> dict[str, Tensor]:
         counted = (target != UNLABELLED).float()

@@ -13,11 +13,12 @@ from rhythmseg.tasks.base import Task
 class ClipTask(Task):
     """Merging is the Pansori paper's Algorithm 1: the plain mean of all windows over each frame."""
 
+    monitor = "clip_f1"
     pad_mode = "wrap"
 
     @property
     def label_seconds(self) -> tuple[float, float]:
-        return self.stride_frames * self.grid.frame_seconds / 10, math.inf
+        return self.stride_seconds / 10, math.inf
 
     def target(self, truth: Intervals, seconds: float) -> np.ndarray:
         return truth.label[0]

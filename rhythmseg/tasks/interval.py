@@ -9,29 +9,23 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from rhythmseg import decoding
 from rhythmseg.config import Config
-from rhythmseg.evidence import Candidates, Evidence, Thresholds
 from rhythmseg.intervals import Intervals, iou
 from rhythmseg.networks import ANCHORS
-from rhythmseg.tasks.base import Task, Window
-from rhythmseg.timing import DECIMALS
+from rhythmseg.tasks.detection import DetectionTask
 
 EMPTY, OBJECT, PADDING = 0, 1, -1
 LOSS_WEIGHTS = {"object": 5, "no_object": 1, "coordinates": 5, "class": 1}
 WEAKEST_CANDIDATE = 0.001
 
 
-class IntervalTask(Task):
-    kind = "events"
-    tuned_for = "f1"
-    nms_ious = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
+class IntervalTask(DetectionTask):
+    handover_cells = 0.25
     anchors: Tensor  # In seconds.
 
     def __init__(self, config: Config, labels: list[str], step: int) -> None:
         super().__init__(config, labels, step)
-        self.cells, self.cell_seconds = -(-self.window_frames // step), step * self.grid.frame_seconds
-        self.window_seconds = self.window_frames * self.grid.frame_seconds
+        self.cells = -(-self.window_frames // step)
         self.register_buffer("anchors", torch.ones(ANCHORS))
         self.training_anchors = np.ones(ANCHORS)  # Data workers cannot read a tensor on the GPU.
 
@@ -79,33 +73,12 @@ class IntervalTask(Task):
         parts |= {"coordinates": coordinates * filled, "class": classes * filled}
         return {name: LOSS_WEIGHTS[name] * part.sum() / len(output) for name, part in parts.items()}
 
-    def summarise(self, output: Tensor) -> Tensor:
-        """(windows, slots, 2 + classes): centre and length in seconds, then each class's confidence."""
+    def summarise(self, output: Tensor) -> list[Tensor]:
         cells = torch.arange(self.cells, device=output.device)[:, None]
         centres = (cells + output[..., 1].sigmoid() - 0.5) * self.cell_seconds
-        lengths = self.anchors * output[..., 2].clamp(max=10).exp()
+        halves = self.anchors * output[..., 2].clamp(max=10).exp() / 2
         confidences = output[..., :1].sigmoid() * output[..., 3:].softmax(-1)
-        return torch.cat([centres[..., None], lengths[..., None], confidences], -1).flatten(1, 2)
-
-    def merge(self, windows: list[Window], frames: int, duration: float) -> Evidence:
-        """An event is taken from the window whose middle is nearest, which hears most of it.
-
-        Near the handover both windows may speak, lest each leave it to the other. NMS removes the double.
-        """
-        offsets = self.grid.seconds(np.array([first for first, _ in windows]))
-        handovers = [-np.inf, *(offsets[:-1] + offsets[1:] + self.window_seconds) / 2, np.inf]
-        slack, parts = self.cell_seconds / 4, []
-        for (_, slots), offset, earliest, latest in zip(windows, offsets, handovers, handovers[1:]):
-            slot, label = np.nonzero(slots[:, 2:] >= WEAKEST_CANDIDATE)
-            centres, lengths = offset + slots[slot, 0].astype(float), slots[slot, 1]
-            columns = np.array([centres - lengths / 2, centres + lengths / 2, slots[slot, 2 + label]]).round(DECIMALS)
-            found = Intervals(columns[0], columns[1], label, columns[2])
-            parts.append(found.centred_in(earliest - slack, min(latest + slack, duration)))
-        found = Intervals.join(parts).clipped(0, duration)
-        return Candidates(found.start, found.end, found.label, found.confidence, self.labels, duration)
-
-    def decode(self, evidence: Evidence, thresholds: Thresholds) -> Intervals:
-        assert isinstance(evidence, Candidates)
-        return decoding.suppress(
-            evidence[evidence.confidence >= thresholds.confidence[evidence.label]], thresholds.nms_iou
-        )
+        window, cell, anchor, label = where = (confidences >= WEAKEST_CANDIDATE).nonzero(as_tuple=True)
+        centres, halves = centres[window, cell, anchor], halves[window, cell, anchor]
+        rows = torch.stack([centres - halves, centres + halves, label, confidences[where]], 1)
+        return list(rows.split(window.bincount(minlength=len(output)).tolist()))

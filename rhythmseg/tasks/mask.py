@@ -11,7 +11,7 @@ from rhythmseg.tasks.base import Task
 class MaskTask(Task):
     def target(self, truth: Intervals, seconds: float) -> np.ndarray:
         """A mask is the same in every bin, so one row stands for it."""
-        return np.where(self.window_times < seconds, truth.label_at(self.window_times), UNLABELLED)
+        return np.where(self.training_times < seconds, truth.label_at(self.training_times), UNLABELLED)
 
     def loss(self, output: Tensor, target: Tensor) -> dict[str, Tensor]:
         total = nll_loss(output.log_softmax(1).mean(2), target, ignore_index=UNLABELLED, reduction="sum")

@@ -4,6 +4,7 @@ import math
 import signal
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from rhythmseg.segments import Segment
 from rhythmseg.tasks import TASKS, Task
 
 FEWEST_EPOCH_STEPS = 50
+SHORTEST_SPLICE = 0.1  # Of a window.
 # A window's centre is drawn from the segment, and its audio stays within the recording's annotated stretch.
 Span = tuple[Recording, Segment]
 
@@ -28,28 +30,43 @@ Span = tuple[Recording, Segment]
 class Windows(Dataset):
     """Window number n depends on the seed and on n alone, so ranks never share one and a resumed run loses none."""
 
-    def __init__(self, spans: list[Span], weights: np.ndarray, task: Task, seed: int) -> None:
-        self.spans, self.task, self.seed = spans, task, seed
+    def __init__(self, spans: list[Span], weights: np.ndarray, task: Task, config: Config) -> None:
+        self.spans, self.task, self.seed, self.augment = spans, task, config.seed, config.augment
         self.shares = weights.cumsum() / weights.sum()
         recordings = {id(recording): recording for recording, _ in spans}
-        self.truths = {key: Intervals.of(recording.segments, task.labels) for key, recording in recordings.items()}
-        self.span_truths = [self.truths[id(recording)] for recording, _ in spans]
+        truths = {key: Intervals.of(recording.segments, task.labels) for key, recording in recordings.items()}
+        self.span_truths = [truths[id(recording)] for recording, _ in spans]
+        self.size = math.ceil(task.training_frames * self.augment.tempo) * task.grid.hop  # Enough for any tempo.
 
-    def __getitem__(self, number: int) -> tuple[np.ndarray, np.ndarray]:
-        rng, grid, size = np.random.default_rng([self.seed, number]), self.task.grid, self.task.window_samples
+    def __getitem__(self, number: int) -> tuple[np.ndarray, float, np.ndarray]:
+        """Samples, the rate at which to play them, and the target that then holds."""
+        rng, grid = np.random.default_rng([self.seed, number]), self.task.grid
         chosen = min(int(self.shares.searchsorted(rng.random())), len(self.spans) - 1)
         (recording, span), truth = self.spans[chosen], self.span_truths[chosen]
+        rate = self.augment.tempo ** rng.uniform(-1, 1)
+        size = math.ceil(self.task.training_frames * rate) * grid.hop
         earliest, latest = grid.samples(recording.start), grid.samples(recording.end)
-        first = self.place(grid.samples(span.start), grid.samples(span.end), earliest, latest, rng)
-        samples = recording.audio.read(first, max(1, min(size, latest - first)))
-        offset = grid.sample_seconds(first)
-        nearby = truth[(truth.end > offset) & (truth.start < offset + grid.sample_seconds(size))]
-        nearby = replace(nearby, start=nearby.start - offset, end=nearby.end - offset)
-        return self.task.fill(samples), self.task.target(nearby, grid.sample_seconds(len(samples)))
+        first = self.place(grid.samples(span.start), grid.samples(span.end), earliest, latest, size, rng)
+        samples = recording.audio.read(first, max(1, min(self.size, latest - first)))
+        seconds = grid.sample_seconds(len(samples))
+        nearby = truth.near(grid.sample_seconds(first), seconds)
+        if rng.random() < self.augment.splice:
+            # A cut to elsewhere in the recording, and perhaps back, changes the music but not the players or the room.
+            cut = int(rng.uniform(0.1, 0.9) * min(size, len(samples)))
+            other = int(rng.integers(earliest, max(earliest, latest - len(samples)) + 1))
+            piece = recording.audio.read(
+                other + cut, min(len(samples) - cut, int(size * SHORTEST_SPLICE ** rng.random()))
+            )
+            samples[cut : cut + len(piece)] = piece
+            start, end = grid.sample_seconds(cut), grid.sample_seconds(cut + len(piece))
+            inserted = truth.near(grid.sample_seconds(other), seconds).clipped(start, end)
+            nearby = Intervals.join([nearby.clipped(0, start), inserted, nearby.clipped(end, seconds)])
+        nearby = replace(nearby, start=nearby.start / rate, end=nearby.end / rate)
+        return self.task.fill(samples, self.size), rate, self.task.target(nearby, seconds / rate)
 
-    def place(self, start: int, end: int, earliest: int, latest: int, rng: np.random.Generator) -> int:
+    @staticmethod
+    def place(start: int, end: int, earliest: int, latest: int, size: int, rng: np.random.Generator) -> int:
         """The first sample of a window that holds a random moment of the span, at a random place."""
-        size = self.task.window_samples
         moment = int(rng.integers(start, max(end, start + 1)))
         return int(rng.integers(max(earliest, moment - size + 1), max(earliest, min(moment, latest - size)) + 1))
 
@@ -66,7 +83,7 @@ class CorpusDataModule(LightningDataModule):
             log.info(
                 "No data.root is given, so this run uses synthetic demo audio. Its scores say nothing about music."
             )
-        root = Path(config.data.root).expanduser() if config.data.root else demo_corpus(kind)
+        root = Path(config.data.root).expanduser() if config.data.root else demo_corpus(config.data.demo, kind)
         self.corpus = load_corpus(replace(config.data, root=str(root)), kind, config.frontend.sample_rate)
         split_and_check(self.corpus, config.data)
         for sentence in self.corpus.grouping():
@@ -76,6 +93,16 @@ class CorpusDataModule(LightningDataModule):
                 self.corpus.fail(InputError(f"the {part} split has no labels. Label more, or change the split.", root))
         stop_on_errors(self.corpus)
         self.labelled = [(each, segment) for each in self.corpus.part("train") for segment in each.annotated]
+
+    @cached_property
+    def training_labels(self) -> Intervals:
+        """Those of all training recordings, as if these were played one after the other."""
+        parts, offset, labels = [], 0.0, self.corpus.labels
+        for recording in self.corpus.part("train"):
+            own = Intervals.of(recording.annotated, labels)
+            parts.append(replace(own, start=own.start + offset, end=own.end + offset))
+            offset += recording.end
+        return Intervals.join(parts)
 
     def spans(self) -> tuple[list[Span], np.ndarray]:
         """Where windows come from, and how often."""
@@ -88,14 +115,13 @@ class CorpusDataModule(LightningDataModule):
 
     def use(self, task: Task) -> None:
         self.task = task
-        training = Intervals.of([segment for _, segment in self.labelled], task.labels)
-        _check_lengths(training, task, self.config)
-        task.fit(training)
+        _check_lengths(self.training_labels, task, self.config)
+        task.fit(self.training_labels)
 
     def epoch_steps(self, world_size: int) -> int:
         """As many as hear the training audio once. Validation follows each epoch."""
         seconds = sum(recording.seconds for recording in self.corpus.part("train"))
-        windows = seconds / self.config.window.seconds / self.config.data.batch_size / world_size
+        windows = seconds / self.task.training_seconds / self.config.data.batch_size / world_size
         return max(FEWEST_EPOCH_STEPS, math.ceil(windows))
 
     def train_dataloader(self) -> DataLoader:
@@ -103,7 +129,7 @@ class CorpusDataModule(LightningDataModule):
         on_gpu = self.trainer.strategy.root_device.type == "cuda"
         workers = self.config.data.workers
         return DataLoader(
-            Windows(*self.spans(), self.task, self.config.seed),
+            Windows(*self.spans(), self.task, self.config),
             batch_sampler=Batches(self),
             num_workers=(4 if on_gpu else 0) if workers is None else workers,
             worker_init_fn=_leave_signals_to_the_parent,
@@ -146,12 +172,10 @@ class WagnerRingDataModule(CorpusDataModule):
         return whole + self.labelled, np.concatenate([weights / weights.sum(), on_events / on_events.sum()])
 
 
-DATA_MODULES = {
-    "mask": PansoriMaskDataModule,
-    "clip": PansoriClipDataModule,
-    "activity": WagnerRingDataModule,
-    "interval": WagnerRingDataModule,
-}
+def data_module(config: Config) -> CorpusDataModule:
+    if TASKS[config.task].kind == "events":
+        return WagnerRingDataModule(config)
+    return PansoriClipDataModule(config) if config.task == "clip" else PansoriMaskDataModule(config)
 
 
 class Batches:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from lightning.pytorch import LightningModule
+from timm.optim import Muon
 
 from rhythmseg.corpus import Recording
 from rhythmseg.errors import InputError
@@ -14,8 +15,6 @@ from rhythmseg.metrics import Scores
 from rhythmseg.model import Model
 from rhythmseg.training.callbacks import Budget
 
-# What picks the best weights. None depends on a threshold.
-MONITORS = {"clip": "clip_f1", "mask": "iou", "activity": "map", "interval": "map"}
 WARM_UP = 0.03  # Of the budget.
 LONGEST_WARM_UP = 200  # Steps, for budgets that are huge or endless.
 
@@ -24,12 +23,17 @@ class Learner(LightningModule):
     def __init__(self, model: Model, validation: list[Recording], budget: Budget) -> None:
         super().__init__()
         self.model, self.validation, self.budget = model, validation, budget
-        self.monitor = MONITORS[model.config.task]
         self.scores: Scores = {}
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        """With no weight decay, this is Adam."""
-        settings, fused = self.model.config.optimizer, not self.trainer.gradient_clip_val  # Fused cannot be clipped.
+        """With no weight decay, AdamW is Adam. Muon suits hidden layers only, and leaves the rest to AdamW."""
+        settings = self.model.config.optimizer
+        if settings.name == "muon":
+            named = dict(self.model.network.named_parameters())
+            hidden = [named.pop(name) for name in list(named) if "head" not in name and named[name].ndim > 1]
+            groups = [{"params": hidden, "use_muon": True}, {"params": list(named.values()), "use_muon": False}]
+            return Muon(groups, settings.lr, settings.weight_decay, nesterov=True)
+        fused = not self.trainer.gradient_clip_val  # Fused steps cannot be clipped.
         return torch.optim.AdamW(self.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=fused)
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
@@ -42,9 +46,9 @@ class Learner(LightningModule):
         place = [config.seed, self.global_rank, self.global_step, batch_idx % self.trainer.accumulate_grad_batches]
         torch.manual_seed(int(np.random.SeedSequence(place).generate_state(1)[0]))
 
-    def training_step(self, batch: tuple[torch.Tensor, torch.Tensor]) -> torch.Tensor:
-        samples, target = batch
-        parts = self.model.task.loss(self.model(samples), target)
+    def training_step(self, batch: list[torch.Tensor]) -> torch.Tensor:
+        samples, rates, target = batch
+        parts = self.model.task.loss(self.model(samples, rates), target)
         loss = torch.stack(list(parts.values())).sum()
         if self.trainer.strategy.reduce_boolean_decision(not loss.isfinite(), all=False):
             remedy = "Start a new run with a lower optimizer.lr, or with trainer.precision=32-true."

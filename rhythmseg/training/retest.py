@@ -15,6 +15,8 @@ def test(model: Model, overrides: dict[str, Any]) -> dict[str, Any] | None:
     check_trainer_keys(settings := with_overrides(model, overrides).trainer)
     recordings = held_out(model, overrides, "test")
     fabric = launch(settings)
-    scores = evaluate(model.to(fabric.device), recordings).scores()
+    model.float32 |= str(settings.get("precision")).startswith("32")
+    scorer = evaluate(model.to(fabric.device), recordings)
+    scores = scorer.scores() | scorer.intervals()
     named = {"parameters": model.parameter_count}
     return named | {f"test/{name}": value for name, value in scores.items()} if fabric.is_global_zero else None

@@ -20,11 +20,13 @@ from rhythmseg.hardware import describe
 from rhythmseg.held_out import remember
 from rhythmseg.model import Model
 from rhythmseg.progress import log
-from rhythmseg.report.figures import draw_figures
+from rhythmseg.report.run import report_run
+from rhythmseg.tasks import TASKS
 from rhythmseg.training import tracking
-from rhythmseg.training.data import DATA_MODULES, CorpusDataModule
+from rhythmseg.training.data import CorpusDataModule, data_module
 from rhythmseg.training.module import Learner
 from rhythmseg.training.processes import launch, quieten
+from rhythmseg.training.start import start_from
 from rhythmseg.training.trainer import check_trainer_keys, make_trainer
 from rhythmseg.tuning import Validation
 
@@ -37,7 +39,7 @@ def fit(config: Config) -> runs.Run | None:
     runs.refuse_finished(config)
     if config.data.root:
         config = replace(config, data=replace(config.data, root=str(Path(config.data.root).expanduser().absolute())))
-    data = DATA_MODULES[config.task](config)
+    data = data_module(config)
     model = _new_model(config, data)
     fabric = launch(config.trainer)
     make_trainer(config, fabric, 1, Path(runs.RESUME), [])  # If Lightning refuses a setting, no folder is left behind.
@@ -50,12 +52,12 @@ def fit(config: Config) -> runs.Run | None:
         metrics: dict[str, Any] = {"parameters": model.parameter_count}
         metrics |= {f"val/{name}": value for name, value in _validate(model, data.corpus).items()}
         test = evaluate(model, data.corpus.part("test"))
-        metrics |= {f"test/{name}": value for name, value in test.scores().items()}
+        metrics |= {f"test/{name}": value for name, value in (test.scores() | test.intervals()).items()}
         if not fabric.is_global_zero:
             return None
         model.save(run.folder / runs.MODEL)
         run.record(**effort, model=runs.file_hash(run.folder / runs.MODEL))
-        pictures = draw_figures(model, data.corpus.part("test"), test, run.folder / "figures")
+        pictures = report_run(run, model, data.corpus, test, metrics)
         run.finish(metrics)
         tracking.log_results(loggers, config, run, metrics, pictures)
     return run
@@ -63,11 +65,13 @@ def fit(config: Config) -> runs.Run | None:
 
 def _new_model(config: Config, data: CorpusDataModule) -> Model:
     torch.manual_seed(config.seed)
-    model = Model(config, data.corpus.labels)
+    model = Model(TASKS[config.task].suited(config, data.training_labels), data.corpus.labels)
     if config.data.batch_size < model.network.smallest_batch:
         raise InputError(f"this network needs a data.batch_size of at least {model.network.smallest_batch}.")
     data.use(model.task)
     model.grouping, model.recordings = data.corpus.choice, remember(data.corpus.recordings)
+    if config.start_from:
+        start_from(Model.load(Path(config.start_from).expanduser(), "cpu"), model, data.corpus)
     for part in PARTS:
         recordings = data.corpus.part(part)
         log.info(f"{part}: {len(recordings)} recordings, {sum(each.seconds for each in recordings) / 60:.1f} minutes")
@@ -112,13 +116,13 @@ def _train(
         "steps": trainer.global_step,
         "best_step": best.step,
         "training_seconds": round(budget.elapsed, 1),
-        "audio_seconds": windows * config.window.seconds,
+        "audio_seconds": round(windows * config.training_seconds, 1),
         "hardware": f"{fabric.world_size} × {describe(fabric.device)}, {trainer.precision}",
     }
 
 
 def _validate(model: Model, corpus: Corpus) -> dict[str, Any]:
-    if model.task.kind != "events":
+    if not model.task.searched:
         return evaluate(model, corpus.part("val")).scores()
     validation = Validation(model, corpus.part("val"))
     model.thresholds = validation.search()

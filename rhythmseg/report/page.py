@@ -1,0 +1,37 @@
+"""Pages that hold all they need. Their templates, styles and scripts are in pages/."""
+
+import base64
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from rhythmseg import __version__, tables
+from rhythmseg.errors import InputError
+from rhythmseg.files import write_text
+
+MARK = '<meta name="generator" content="rhythmseg">'
+
+
+def write_page(template: str, path: Path, **contents: Any) -> None:
+    """Users' text is escaped, and the page's own policy lets it fetch nothing from a network."""
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("rhythmseg.report", "pages"), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    pages.filters["cell"] = tables.as_text
+    write_text(path, pages.get_template(template).render(version=__version__, **contents))
+
+
+def refuse_to_replace(path: Path, overwrite: bool) -> None:
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise InputError("is no name for a web page. Give --output one that ends in .html.", path)
+    if path.exists():
+        with path.open("rb") as file:
+            if MARK.encode() not in file.read(1000):
+                raise InputError("is not a recording's report, and is never replaced. Choose another --output.", path)
+        if not overwrite:
+            raise InputError("exists already. Choose another --output, or replace it with --overwrite.", path)
+
+
+def data_url(media_type: str, contents: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(contents).decode()}"

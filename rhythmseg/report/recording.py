@@ -1,0 +1,92 @@
+"""`report`: one recording to look at and listen to."""
+
+import base64
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+
+from rhythmseg.audio import AudioFile
+from rhythmseg.corpus import Recording, labels_for
+from rhythmseg.evaluation import Scorer
+from rhythmseg.files import composed
+from rhythmseg.intervals import UNLABELLED, Intervals
+from rhythmseg.metrics.events import NO_MATCH, match
+from rhythmseg.model import Model
+from rhythmseg.progress import log
+from rhythmseg.report import media
+from rhythmseg.report.page import write_page
+
+LONGEST_EMBEDDED = 3600  # Seconds, which come to about 20 MB.
+SHORTEST_DISAGREEMENT = 0.5  # Seconds.
+
+
+def report(
+    model: Model,
+    audio: Path,
+    output: Path,
+    reference: Path | None,
+    tier: str | None,
+    threshold: float | None,
+    sound: str,
+) -> None:
+    """`sound` is embed, link or auto."""
+    file = AudioFile(audio)
+    truth = labels_for(audio, reference, tier, model.grouping, model.task.kind)
+    segments = model.predict(file, threshold=threshold)
+    labels = Scorer(model.labels, [truth] if truth else []).labels
+    found = Intervals.of(segments, labels)
+    data: dict[str, Any] = {"labels": labels, "duration": file.duration, "found": _rows(found), "reference": None}
+    if truth:
+        data |= _compared(found, truth, labels, model.task.kind, file.duration)
+    is_embedded = sound == "embed" or (sound == "auto" and file.duration <= LONGEST_EMBEDDED)
+    met = sorted({entry["split"] for entry in model.recordings if entry["digest"] == file.digest} - {"test"})
+    write_page(
+        "recording.html",
+        output,
+        title=composed(audio.name),
+        model=model.config.name,
+        kind=model.task.kind,
+        reference=truth and truth.labels_file and composed(truth.labels_file.name),
+        met=met,
+        is_demo=model.config.data.root is None,
+        data=data | {"kind": model.task.kind, "scales": media.spectrogram(model, file)},
+        sound=base64.b64encode(media.compact_sound(file)).decode() if is_embedded else "",
+        link=quote(os.fsencode(Path(os.path.relpath(audio, output.parent)).as_posix())) * (not is_embedded),
+    )
+    linked = f" It plays the sound from {audio}, so send that along." * (not is_embedded)
+    log.info(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB).{linked}")
+
+
+def _rows(intervals: Intervals, **more: np.ndarray) -> list[dict[str, Any]]:
+    columns = dict(zip(("start", "end", "label", "confidence"), intervals.columns)) | more
+    return [dict(zip(columns, row)) for row in zip(*(column.tolist() for column in columns.values()))]
+
+
+def _compared(found: Intervals, truth: Recording, labels: list[str], kind: str, duration: float) -> dict[str, Any]:
+    """As the scorer sees them. Outside the annotated stretch, nothing is right or wrong."""
+    start, end, reference = truth.start, truth.end, Intervals.of(truth.segments, labels)
+    stretch = {"stretch": [start, min(end, duration)]}
+    if kind == "sections":
+        reference = reference.clipped(start, end)
+        return stretch | {"reference": _rows(reference), "disagreements": _disagreements(found, reference)}
+    reference, is_judged = reference.centred_in(start, end).clipped(start, end), found.is_centred_in(start, end)
+    partners = np.full(len(found), NO_MATCH)
+    partners[is_judged] = match(reference, found[is_judged].clipped(start, end), [0.5])[:, 0]
+    # A stricter filter on confidence changes no other pair, since pairs are made in that order.
+    found_at = np.full(len(reference), -1.0)
+    found_at[partners[partners != NO_MATCH]] = found.confidence[partners != NO_MATCH]
+    return stretch | {
+        "found": _rows(found, isFalse=is_judged & (partners == NO_MATCH)),
+        "reference": _rows(reference, foundAt=found_at),
+    }
+
+
+def _disagreements(found: Intervals, reference: Intervals) -> list[dict[str, Any]]:
+    edges = np.unique(np.concatenate([found.start, found.end, reference.start, reference.end]))
+    true, label = reference.label_at(edges[:-1]), found.label_at(edges[:-1])
+    confidence = found.confidence[found.start.searchsorted(edges[:-1], "right") - 1]
+    wrong = (true != label) & (true != UNLABELLED) & (label != UNLABELLED) & (np.diff(edges) >= SHORTEST_DISAGREEMENT)
+    return _rows(Intervals(edges[:-1], edges[1:], label, confidence)[wrong], truth=true[wrong])
