@@ -136,10 +136,11 @@ def our_event_run(motifs, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def our_section_run(pansori, tmp_path_factory):
+def our_section_run(tmp_path_factory):
+    demo.write_corpus(corpus := tmp_path_factory.mktemp("pansori"), demo_pansori.perform, performers=6, takes=1)
     folder = tmp_path_factory.mktemp("ours") / "run"
     settings = ["window.training=10", "data.batch_size=4", "trainer.max_steps=200", "trainer.accelerator=cpu"]
-    ok("fit", "--config", "sections", f"data.root={pansori}", f"run_dir={folder}", *settings)
+    ok("fit", "--config", "sections", f"data.root={corpus}", f"run_dir={folder}", *settings)
     return folder
 
 

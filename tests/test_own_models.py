@@ -22,7 +22,7 @@ def centre_task(*settings):
 
 def test_both_learn(our_event_run, our_section_run):
     assert metrics(our_event_run)["test/f1"] > 0.8
-    assert metrics(our_section_run)["test/pixel_accuracy"] > 0.5
+    assert metrics(our_section_run)["test/pixel_accuracy"] > 0.7
 
 
 def test_a_perfect_network_gives_back_events_of_a_third_to_thirty_seconds_once():

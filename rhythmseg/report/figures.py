@@ -29,7 +29,7 @@ STYLE = {"font.family": ["DejaVu Sans", "NanumGothic"], "text.parse_math": False
 def draw_figures(model: Model, shown: list[Recording], scorer: Scorer, run: Run) -> list[Path]:
     font_manager.fontManager.addfont(KOREAN_FONT)
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
-        figures = {"learning": _learning(run, f"val/{model.task.monitor}")}
+        figures = {"learning": _learning(run, ["train/loss", *(f"val/{name}" for name in model.task.monitored)])}
         if scorer.clips.update_called:
             figures["confusion"] = _confusion(scorer.clips.confusion(), scorer.labels, "clips")
         elif scorer.sections.update_called:
@@ -42,11 +42,11 @@ def draw_figures(model: Model, shown: list[Recording], scorer: Scorer, run: Run)
     return files
 
 
-def _learning(run: Run, monitor: str) -> Figure:
+def _learning(run: Run, names: list[str]) -> Figure:
     figure = Figure((10, 3))
-    for axes, name, style in zip(figure.subplots(1, 2, sharex=True), ("train/loss", monitor), ("-", "o-")):
+    for axes, name in zip(figure.subplots(1, len(names), sharex=True), names):
         history = run.history(name)
-        axes.plot(list(history), list(history.values()), style)
+        axes.plot(list(history), list(history.values()), "o-" if len(history) < 50 else "-")
         axes.set(xlabel="step", title=name)
     return figure
 

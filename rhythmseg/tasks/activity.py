@@ -14,7 +14,7 @@ LEVELS = np.arange(1, 10) / 10
 
 class ActivityTask(Task):
     kind = "events"
-    monitor = "map"
+    monitored = ("map",)
     searched = (("confidence", CONFIDENCES),)
     tuned_for = ("frame_f1",)
 

@@ -21,7 +21,7 @@ class Task(nn.Module, ABC):
     """A module, so that whatever a task learns from the training split is stored with the weights."""
 
     kind = "sections"
-    monitor, monitor_sign = "iou", 1  # The score that picks the best weights, and -1 if lower is better.
+    monitored: tuple[str, ...] = ("iou",)  # The scores whose sum picks the best weights.
     searched: tuple[tuple[str, tuple[float, ...]], ...] = ()  # Thresholds to tune, each with its values.
     tuned_for: tuple[str, ...] = ()  # The scores whose sum they maximise.
     pad_mode = "constant"  # How audio shorter than a window fills it.

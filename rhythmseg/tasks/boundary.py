@@ -21,9 +21,8 @@ LABEL_SMOOTHING = 0.1
 
 class BoundaryTask(MaskTask):
     takes_any_length = True
-    monitor, monitor_sign = "mse", -1  # With whole sections, IoU jumps too much to choose by.
-    searched = (("change_cost", (0.25, 0.5, 1, 1.5, 2, 3, 4, 6, 8, 12, 16)),)
-    tuned_for = ("iou", "boundary_f1_3s")
+    searched = (("change_cost", (0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 16)),)
+    monitored = tuned_for = ("iou", "boundary_f1_3s")
 
     def target(self, truth: Intervals, seconds: float) -> np.ndarray:
         """(2, frames): the class, and a bell around each change of class."""

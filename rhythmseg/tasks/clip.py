@@ -13,7 +13,7 @@ from rhythmseg.tasks.base import Task
 class ClipTask(Task):
     """Merging is the Pansori paper's Algorithm 1: the plain mean of all windows over each frame."""
 
-    monitor = "clip_f1"
+    monitored = ("clip_f1",)
     pad_mode = "wrap"
 
     @property

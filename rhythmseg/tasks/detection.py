@@ -11,7 +11,7 @@ from rhythmseg.timing import DECIMALS
 
 class DetectionTask(Task):
     kind = "events"
-    monitor = "map"
+    monitored = ("map",)
     tuned_for = ("f1",)
     searched = (("confidence", CONFIDENCES), ("nms_iou", (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)))
     handover_cells: float  # How far two windows may disagree on an event's centre.

@@ -74,15 +74,15 @@ class KeepBest(Callback):
         if trainer.sanity_checking:
             return
         learner = cast("Learner", module)
-        monitor, sign = learner.model.task.monitor, learner.model.task.monitor_sign
-        score = sign * (learner.scores[monitor] or 0.0)
+        names = learner.model.task.monitored
+        score = sum(learner.scores[name] or 0.0 for name in names)
         if score >= self.score:  # Of equals, the weights that trained longer.
             self.weights = {name: value.to("cpu", copy=True) for name, value in learner.model.state_dict().items()}
             if trainer.is_global_zero:  # So that a run which never finishes still leaves a model.
                 learner.model.save(self.path)
         if score > self.score:
             self.score, self.step = score, trainer.global_step
-        log.info(f"Step {trainer.global_step}: val/{monitor} {sign * score:.3f} (best {sign * self.score:.3f})")
+        log.info(f"Step {trainer.global_step}: val/{' + '.join(names)} {score:.3f} (best {self.score:.3f})")
         if trainer.global_step - self.step >= self.patience * self.interval:
             log.info("Stopping early: validation no longer improves.")
             trainer.should_stop = True
