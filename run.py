@@ -1,10 +1,11 @@
 """Run rhythmseg, or its tests, from this checkout. The first use installs what they need into .venv.
 
-python3 run.py fit --config conf/deeplab.yaml
+python3 run.py fit --config conf/sections.yaml
 python3 run.py tests [PYTEST OPTIONS]
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import venv
@@ -27,11 +28,25 @@ def install(extras: str) -> None:
     stamp.write_bytes(wanted)
 
 
+def install_browser() -> None:
+    """The tests of the reports click through them in Chromium."""
+    if any(map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])):
+        return
+    if Path("/etc/debian_version").exists() and os.geteuid() == 0:
+        subprocess.call(["apt-get", "update", "-qq"], stdout=sys.stderr)
+        command = ["apt-get", "install", "-qq", "--no-install-recommends", "chromium"]
+    else:
+        command = [PYTHON, "-m", "playwright", "install", "chromium"]
+    if subprocess.call(command, stdout=sys.stderr):
+        print("Chromium could not be installed, so the tests of the reports will fail.", file=sys.stderr)
+
+
 if __name__ == "__main__":
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("rhythmseg needs Python 3.11 or later.")
     if sys.argv[1:2] == ["tests"]:
         install("[dev]")
+        install_browser()
         os.chdir(ROOT)
         command = [PYTHON, "-m", "pytest", "--numprocesses=2", "--dist=loadfile", *sys.argv[2:]]
     else:

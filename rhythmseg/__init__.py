@@ -9,7 +9,7 @@ from rhythmseg.segments import Segment
 if TYPE_CHECKING:
     from rhythmseg.model import Model
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["InputError", "Segment", "load"]
 
 

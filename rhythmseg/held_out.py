@@ -28,6 +28,11 @@ def remember(recordings: Sequence[Recording]) -> list[dict[str, Any]]:
     ]
 
 
+def own_recordings(model: Model) -> list[dict[str, Any]]:
+    """Those of the corpus that `fit` split, and not those that it met in `tune` or through `start_from`."""
+    return [entry for entry in model.recordings if not entry.get("tuned_later") and not entry.get("inherited")]
+
+
 def _likeness(recording: Recording) -> str:
     """A hash of the stem and the label times, which a lossy or louder copy keeps."""
     starts = [round(float(segment.start), 2) for segment in recording.segments]
@@ -73,7 +78,7 @@ def _choose(model: Model, corpus: Corpus, part: str, is_own: bool) -> list[Recor
     """In the model's own corpus, wherever it now lies, the stored split. In another, its split column, or all of it."""
     by_digest = {recording.audio.digest: recording for recording in corpus.recordings}
     by_name = {(recording.name, recording.audio.digest): recording for recording in corpus.recordings}
-    own = [entry for entry in model.recordings if not entry.get("tuned_later") and not entry.get("inherited")]
+    own = own_recordings(model)
     stored = [entry for entry in own if entry["split"] == part]
     missing = [entry["file"] for entry in stored if entry["digest"] not in by_digest]
     if is_own and missing:

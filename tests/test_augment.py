@@ -49,7 +49,7 @@ def test_targets_follow_the_sound_through_tempo_and_splices(name):
         rows = [f"{at},{at + 3},{'high' if at % 6 else 'low'}\n" for at in range(0, 90 + 6 * number, 3)]
         Path(f"corpus/{number}.csv").write_text("".join(rows))
     config = load_config(name, ["data.root=corpus", "augment.tempo=1.5"])
-    data, model = data_module(config), Model(config, ["high", "low"])
+    data, model = data_module(config, {}), Model(config, ["high", "low"])
     windows, frames = Windows(*data.spans(), model.task, config), model.task.training_frames
     samples, rates, targets = torch.utils.data.default_collate([windows[number] for number in range(12)])
     power = augment.change_tempo(model.frontend.power(samples), rates, frames)

@@ -140,7 +140,15 @@ def test_new_labels_keep_all_but_the_last_layer_and_the_memory_of_the_audio(our_
     assert "(train)" in refused("test", "run", f"data.root={motifs}", "data.labels={Forge: w}")
 
 
-def test_the_same_labels_keep_everything_but_old_training_audio_cannot_test(our_event_run, motifs):
+def test_the_same_labels_keep_all_weights_and_a_grown_corpus_keeps_its_split(our_event_run, motifs):
     assert "would flatter" in refused(*start(our_event_run, motifs, "data.fold=1/3"))
-    ok(*start(our_event_run, motifs))
+    grown = shutil.copytree(motifs, Path("grown"))
+    for stem in "abcdef":
+        add_recording(grown, stem, "0,2,Forge\n", seconds=30)
+    ok(*start(our_event_run, grown))
+    held_out = [
+        [row for row in (folder / "splits.csv").read_text().splitlines() if ",train," not in row]
+        for folder in (our_event_run, Path("run"))
+    ]
+    assert held_out[0] == held_out[1]
     assert metrics(Path("run"))["test/map50"] > 0.5

@@ -42,6 +42,21 @@ def split_corpus(corpus: Corpus, data: DataConfig) -> None:
                 )
 
 
+def keep_earlier_split(corpus: Corpus, earlier: dict[str, str]) -> None:
+    """`earlier` has the split of each sound that a model knows. New recordings follow their performer, or train."""
+    known = [
+        (each, earlier[each.audio.digest])
+        for each in corpus.recordings
+        if each.decoded and each.audio.digest in earlier
+    ]
+    if {split for _, split in known} < set(PARTS) or any(each.split for each in corpus.recordings):
+        return
+    log.info("Keeping the earlier model's split.")
+    of_performer = {each.performer: split for each, split in known if each.performer}
+    for each in (each for each in corpus.recordings if each.decoded):
+        each.split = earlier.get(each.audio.digest) or of_performer.get(each.performer, "train")
+
+
 def _check_given(corpus: Corpus) -> None:
     if missing := [recording.name for recording in corpus.recordings if not recording.split]:
         raise InputError(f"recordings.csv gives no split for {some(missing)}. Fill it in, or set data.split.")

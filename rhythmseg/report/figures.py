@@ -90,11 +90,21 @@ def _recording(model: Model, recording: Recording, labels: list[str]) -> Figure:
     colours = _colours(labels)
     for axes, (name, segments) in zip(lanes, panels.items()):
         _draw_segments(axes, segments, colours, present if kind == "events" else [])
+        for each in segments if kind == "sections" else []:
+            left, right = max(start, each.start), min(end, each.end)
+            if right - left > (end - start) / 70:  # Numbered, for those who cannot tell the colours apart.
+                number, box = str(present.index(each.label) + 1), {"facecolor": "white", "linewidth": 0, "pad": 1}
+                axes.text((left + right) / 2, 0, number, ha="center", va="center", bbox=box)
         axes.set(ylabel=name, xlim=(start, end))
     lanes[-1].set_xlabel("seconds")
     if kind == "sections" and present:
         handles = [Patch(facecolor=colours[label], edgecolor="grey") for label in present]
-        figure.legend(handles, present, loc="outside lower center", ncols=7)
+        figure.legend(
+            handles,
+            [f"{number}: {label}" for number, label in enumerate(present, 1)],
+            loc="outside lower center",
+            ncols=7,
+        )
     return figure
 
 

@@ -14,6 +14,7 @@ from torch.utils.data import DataLoader, Dataset
 from rhythmseg.config import Config
 from rhythmseg.corpus import Recording, load_corpus, split_and_check, stop_on_errors
 from rhythmseg.corpus.demo import demo_corpus
+from rhythmseg.corpus.splits import keep_earlier_split
 from rhythmseg.errors import InputError, some
 from rhythmseg.hardware import my_share
 from rhythmseg.intervals import Intervals
@@ -76,7 +77,7 @@ class CorpusDataModule(LightningDataModule):
 
     task: Task  # Set once the labels have given the model its shape.
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, earlier_split: dict[str, str]) -> None:
         super().__init__()
         self.config, kind = config, TASKS[config.task].kind
         if config.data.root is None:
@@ -85,6 +86,8 @@ class CorpusDataModule(LightningDataModule):
             )
         root = Path(config.data.root).expanduser() if config.data.root else demo_corpus(config.data.demo, kind)
         self.corpus = load_corpus(replace(config.data, root=str(root)), kind, config.frontend.sample_rate)
+        if not config.data.split and not config.data.fold:
+            keep_earlier_split(self.corpus, earlier_split)
         split_and_check(self.corpus, config.data)
         for sentence in self.corpus.grouping():
             log.info(sentence)
@@ -172,10 +175,9 @@ class WagnerRingDataModule(CorpusDataModule):
         return whole + self.labelled, np.concatenate([weights / weights.sum(), on_events / on_events.sum()])
 
 
-def data_module(config: Config) -> CorpusDataModule:
-    if TASKS[config.task].kind == "events":
-        return WagnerRingDataModule(config)
-    return PansoriClipDataModule(config) if config.task == "clip" else PansoriMaskDataModule(config)
+def data_module(config: Config, earlier_split: dict[str, str]) -> CorpusDataModule:
+    of_sections = PansoriClipDataModule if config.task == "clip" else PansoriMaskDataModule
+    return (WagnerRingDataModule if TASKS[config.task].kind == "events" else of_sections)(config, earlier_split)
 
 
 class Batches:

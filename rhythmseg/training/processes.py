@@ -1,8 +1,10 @@
 """Starting or joining the processes of a run."""
 
+import contextlib
 import logging
 import os
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -25,16 +27,23 @@ def quieten() -> None:
         log.setLevel(logging.ERROR)
 
 
+@contextlib.contextmanager
+def refusing_bad_settings(*also: type[Exception]) -> Iterator[None]:
+    """Lightning's complaints about `trainer.*`, as a user's mistake."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (MisconfigurationException, *also) as error:  # type: ignore[misc]
+        raise InputError(f"cannot use these trainer settings: {error}") from None
+
+
 def launch(settings: dict[str, Any]) -> Fabric:
     """Start or join the other processes before there is a Trainer, so that they can agree on a run folder."""
-    try:
+    with refusing_bad_settings(ValueError, TypeError, RuntimeError):
         fabric = Fabric(**placement(settings))
         _check_process_count(fabric)
         fabric.launch()
-    except InputError:
-        raise
-    except (ValueError, TypeError, RuntimeError, MisconfigurationException) as error:
-        raise InputError(f"cannot use these trainer settings: {error}") from None
     quieten()
     return fabric
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import torch
 from lightning.fabric import Fabric
-from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.loggers import Logger
 
 from rhythmseg import runs
@@ -17,7 +16,7 @@ from rhythmseg.corpus import PARTS, Corpus
 from rhythmseg.errors import InputError
 from rhythmseg.evaluation import evaluate
 from rhythmseg.hardware import describe
-from rhythmseg.held_out import remember
+from rhythmseg.held_out import own_recordings, remember
 from rhythmseg.model import Model
 from rhythmseg.progress import log
 from rhythmseg.report.run import report_run
@@ -25,7 +24,7 @@ from rhythmseg.tasks import TASKS
 from rhythmseg.training import tracking
 from rhythmseg.training.data import CorpusDataModule, data_module
 from rhythmseg.training.module import Learner
-from rhythmseg.training.processes import launch, quieten
+from rhythmseg.training.processes import launch, quieten, refusing_bad_settings
 from rhythmseg.training.start import start_from
 from rhythmseg.training.trainer import check_trainer_keys, make_trainer
 from rhythmseg.tuning import Validation
@@ -39,8 +38,13 @@ def fit(config: Config) -> runs.Run | None:
     runs.refuse_finished(config)
     if config.data.root:
         config = replace(config, data=replace(config.data, root=str(Path(config.data.root).expanduser().absolute())))
-    data = data_module(config)
+    earlier = Model.load(Path(config.start_from).expanduser(), "cpu") if config.start_from else None
+    data = data_module(
+        config, {entry["digest"]: entry["split"] for entry in own_recordings(earlier)} if earlier else {}
+    )
     model = _new_model(config, data)
+    if earlier:
+        start_from(earlier, model, data.corpus)
     fabric = launch(config.trainer)
     make_trainer(config, fabric, 1, Path(runs.RESUME), [])  # If Lightning refuses a setting, no folder is left behind.
     with (
@@ -70,8 +74,6 @@ def _new_model(config: Config, data: CorpusDataModule) -> Model:
         raise InputError(f"this network needs a data.batch_size of at least {model.network.smallest_batch}.")
     data.use(model.task)
     model.grouping, model.recordings = data.corpus.choice, remember(data.corpus.recordings)
-    if config.start_from:
-        start_from(Model.load(Path(config.start_from).expanduser(), "cpu"), model, data.corpus)
     for part in PARTS:
         recordings = data.corpus.part(part)
         log.info(f"{part}: {len(recordings)} recordings, {sum(each.seconds for each in recordings) / 60:.1f} minutes")
@@ -105,10 +107,8 @@ def _train(
     is_resuming = fabric.broadcast(checkpoint.exists())
     log.info(f"Resuming the unfinished run in {run.folder}" if is_resuming else f"Training in {run.folder}")
     learner = Learner(model, data.corpus.part("val"), budget)
-    try:
+    with refusing_bad_settings():
         trainer.fit(learner, datamodule=data, ckpt_path=checkpoint if is_resuming else None, weights_only=True)
-    except MisconfigurationException as error:
-        raise InputError(f"cannot use these trainer settings: {error}") from None
     # Each process has its own batch statistics until they are shared.
     model.load_state_dict(fabric.broadcast(best.weights or model.state_dict()))
     windows = trainer.global_step * trainer.accumulate_grad_batches * config.data.batch_size * fabric.world_size

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from lightning.fabric import Fabric
-from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch import Trainer
 from lightning.pytorch.loggers import Logger
 
@@ -16,7 +15,7 @@ from rhythmseg.errors import InputError, suggestion
 from rhythmseg.hardware import has_bf16
 from rhythmseg.runs import BEST
 from rhythmseg.training.callbacks import AtomicCheckpoints, Budget, KeepBest, Survive
-from rhythmseg.training.processes import placement
+from rhythmseg.training.processes import placement, refusing_bad_settings
 
 DEFAULT_EPOCHS = 120  # When no budget is given.
 PRECISIONS = ["32-true", "bf16-mixed", "16-mixed", "32", "bf16", "16"]
@@ -64,7 +63,7 @@ def make_trainer(
         **placement(settings),
         "enable_progress_bar": False,  # Lightning's writes to stdout; Budget draws ours.
     }
-    try:
+    with refusing_bad_settings(ValueError, TypeError):
         trainer = Trainer(
             **options,
             max_epochs=1,
@@ -77,8 +76,6 @@ def make_trainer(
             callbacks=[budget, best, Survive(checkpoint, interval)],
             plugins=[AtomicCheckpoints()],
         )
-    except (ValueError, TypeError, MisconfigurationException) as error:
-        raise InputError(f"cannot use these trainer settings: {error}") from None
     return trainer, budget, best
 
 

@@ -1,0 +1,61 @@
+"""Timing whole processes, and making the files that they read."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import numpy as np
+
+from rhythmseg.audio import AudioFile
+
+RATE = 44_100
+OURS = ("-m", "rhythmseg")
+
+
+@dataclass(order=True)
+class Cost:
+    seconds: float
+    gigabytes: float
+    printed: str
+
+
+def python(*arguments: object) -> Cost:
+    """A new process, from its start to its exit. Linux only, for its peak memory."""
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+        began = time.perf_counter()
+        process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=out, stderr=err)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - began
+        out.seek(0)
+        err.seek(0)
+        if status:
+            sys.exit(err.read())
+        return Cost(seconds, usage.ru_maxrss * 1024 / 1e9, out.read())
+
+
+def _endless(corpus: Path) -> Iterator[np.ndarray]:
+    while True:
+        for path in sorted(corpus.glob("*.flac")):
+            yield from filter(len, AudioFile(path).blocks(RATE))
+
+
+def make_audio(path: Path, corpus: Path, seconds: float) -> Path:
+    """A corpus's recordings, one after the other and over again, in 44.1 kHz stereo."""
+    left = round(seconds * RATE)
+    with av.open(path, "w") as file:
+        codec = {".wav": "pcm_s16le", ".mp3": "libmp3lame", ".m4a": "aac"}[path.suffix]
+        stream = file.add_stream(codec, RATE, {"compression_level": "9", "aac_coder": "fast"}, layout="stereo")
+        for block in _endless(corpus):
+            frame = av.AudioFrame.from_ndarray(np.stack([block[:left], 0.8 * block[:left]]), "fltp", "stereo")
+            frame.sample_rate = RATE
+            file.mux(stream.encode(frame))
+            if (left := left - frame.samples) == 0:
+                break
+        file.mux(stream.encode(None))
+    return path

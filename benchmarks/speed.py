@@ -1,0 +1,100 @@
+"""Measure rhythmseg beside the stock recipe, and print the ratios. Run it on an idle Linux machine."""
+
+import argparse
+import json
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from measure import OURS, make_audio, python
+
+from rhythmseg.corpus.demo import demo_corpus
+from rhythmseg.tables import table
+
+# Each config's yardstick, kind of corpus, and steps: two validations for the papers' models.
+CONFIGS = {
+    "deeplab": ("deeplab", "sections", 100),
+    "sections": ("deeplab", "sections", 100),
+    "yolo": ("yolo", "events", 100),
+    "events": ("yolo", "events", 300),
+}
+STOCK_STEPS = 10
+Row = list[object]
+
+
+def training(args: argparse.Namespace, folder: Path) -> Iterator[Row]:
+    for name, (yardstick, kind, steps) in CONFIGS.items():
+        corpus, settings = getattr(args, kind), [f"trainer.max_steps={steps}", f"trainer.accelerator={args.device}"]
+        python(*OURS, "fit", "--config", name, f"data.root={corpus}", f"run_dir={folder / name}", *settings)
+        if name == yardstick:
+            stock = int(python(args.stock, "train", name, corpus, STOCK_STEPS, *args.stock_device).printed)
+        facts = json.loads((folder / name / "run.json").read_text())
+        ours = round(facts["audio_seconds"] / facts["training_seconds"])
+        yield [f"train `{name}`, audio s/s", stock, ours, f"{ours / stock:.1f}×"]
+
+
+def prediction(args: argparse.Namespace, folder: Path) -> Iterator[Row]:
+    for name, (yardstick, kind, _) in CONFIGS.items():
+        if name == yardstick:
+            audio = make_audio(folder / "long.wav", getattr(args, kind), args.hours * 3600)
+            stock = statistics.median_low(
+                python(args.stock, "predict", name, audio, *args.stock_device) for _ in range(args.repeats)
+            )
+        ours = statistics.median_low(
+            python(*OURS, "predict", folder / name, audio, "--device", args.device) for _ in range(args.repeats)
+        )
+        costs = [f"{cost.seconds:.1f} s, {cost.gigabytes:.2f} GB" for cost in (stock, ours)]
+        yield [f"`predict` with `{name}`, {args.hours:g} h", *costs, f"{stock.seconds / ours.seconds:.1f}×"]
+
+
+def transform(args: argparse.Namespace, _: Path) -> Iterator[Row]:
+    # Imported last, since a process's peak memory counts towards those that it starts.
+    import librosa
+    import torch
+    from nnAudio.features import CQT1992v2
+
+    from rhythmseg.config import load_config
+    from rhythmseg.frontend import CQT
+
+    def seconds(work: Callable[[], object]) -> float:
+        times = []
+        for _ in range(1 + args.repeats):
+            began = time.perf_counter()
+            work()
+            times.append(time.perf_counter() - began)
+        return statistics.median_low(times[1:])
+
+    batch = torch.randn(32, 15 * 22_050, device=args.device)
+    fast, stock = CQT(load_config("yolo").frontend), CQT1992v2(verbose=False, pad_mode="constant")
+    fast, stock = fast.to(args.device), stock.to(args.device)
+    ours, difference = seconds(lambda: fast(batch).cpu()), (fast(batch) - stock(batch)).abs().max() / stock(batch).max()
+    for name, theirs in {
+        f"nnAudio (differs by {difference:.0e})": seconds(lambda: stock(batch).cpu()),
+        "librosa": seconds(lambda: librosa.cqt(batch.cpu().numpy())),
+    }.items():
+        yield [f"CQT of 32 × 15 s, against {name}", f"{theirs:.3f} s", f"{ours:.3f} s", f"{theirs / ours:.1f}×"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for kind in "sections", "events":
+        parser.add_argument(f"--{kind}", type=Path, help=f"a corpus of {kind} in FLAC files (default: demo audio)")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--hours", type=float, default=2.5, help="of audio to predict on")
+    parser.add_argument("--repeats", type=int, default=3, help="the median counts")
+    parser.add_argument("--stock", type=Path, default=Path(__file__).with_name("stock.py"), help="another yardstick")
+    args = parser.parse_args()
+    args.stock_device = ["cuda"] * (args.device == "cuda")
+    args.sections, args.events = (
+        args.sections or demo_corpus(None, "sections"),
+        args.events or demo_corpus(None, "events"),
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        rows = [row for part in (training, prediction, transform) for row in part(args, Path(folder))]
+    print(table([["work", "stock", "rhythmseg", "ratio"], *rows]))
+
+
+if __name__ == "__main__":
+    main()
