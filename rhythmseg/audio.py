@@ -24,8 +24,9 @@ SUFFIXES = {
 MAX_HOURS = 24
 BLOCK = 2**18
 MISSING_SECONDS = 0.15  # Lossy codecs state lengths that are off by up to this much.
-# A name is never a URL, and a playlist in disguise reaches no network. WAV comes in large packets.
-OPTIONS = {"protocol_whitelist": "file", "max_size": str(BLOCK)}
+# A name is never a URL, and a playlist in disguise reaches no network.
+OPTIONS = {"protocol_whitelist": "file"}
+WAV_OPTIONS = OPTIONS | {"max_size": str(BLOCK), "max_probe_packets": "1"}  # Large packets, one of which tells all.
 # Before version 19, PyAV refuses a file whose tags are not UTF-8.
 ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 
@@ -79,8 +80,9 @@ class AudioFile:
         return _resampled(self._decoded(), self.sample_rate, sample_rate)
 
     def _open(self) -> Any:
+        options = WAV_OPTIONS if self.path.suffix.lower() == ".wav" else OPTIONS
         try:
-            container = av.open(str(self.path.absolute()), options=OPTIONS, **ANY_TAGS)
+            container = av.open(str(self.path.absolute()), options=options, **ANY_TAGS)
         except av.FFmpegError as error:
             cause = "is empty" if is_empty(self.path) else f"is not audio, or is cut off ({error.strerror})"
             raise InputError(f"{cause}. Copy or export it again.", self.path) from None

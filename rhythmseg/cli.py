@@ -169,7 +169,7 @@ def parser() -> argparse.ArgumentParser:
     add("model", type=Path, help=MODEL)
     add("audio", type=Path, help="an audio or video file")
     add("--output", type=Path, metavar="FILE.html", help="default: the audio's name, in this folder")
-    add("--reference", type=Path, metavar="FILE", help="the true labels (default: those beside the audio, if any)")
+    add("--reference", metavar="FILE", help="the true labels, or `none` (default: those beside the audio, if any)")
     add("--tier", help=TIER)
     add("--threshold", type=float, help=THRESHOLD)
     add("--sound", choices=["auto", "embed", "link"], default="auto", help="auto embeds up to an hour, and links more")

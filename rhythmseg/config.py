@@ -20,6 +20,7 @@ SPLITS = {"performer": "performer", "version": "performer", "piece": "piece", "a
 SPLITS |= {"recording": "recording", "random_clips": "random_clips"}
 # YAML would read 10:00:00:00 or 007 as a number, and fail on a path with a bracket or a colon.
 TEXT_KEYS = {"name", "run_dir", "start_from", "data.root", "data.tier", "data.fold", "trainer.max_time"}
+FEWEST_TRAINING_FRAMES = 16
 BUDGET_KEYS = {"max_steps", "max_epochs", "max_time"}
 
 
@@ -100,6 +101,10 @@ class Config:
     @property
     def training_seconds(self) -> float:
         return min(self.window.training or self.window.seconds, self.window.seconds)
+
+    @property
+    def wants_float32(self) -> bool:
+        return str(self.trainer.get("precision")).startswith("32")
 
     @property
     def grid(self) -> Grid:
@@ -228,6 +233,10 @@ def _check_values(config: Config) -> None:
             raise InputError(f"{key} must be {'0 or more' if key in may_be_zero else 'above 0'}, not {value}.")
     if not config.grid.frame_seconds <= config.window.stride <= config.window.seconds:
         raise InputError(f"window.stride must lie between one frame and window.seconds ({config.window.seconds:g}).")
+    if config.window.training and config.grid.frames(config.window.training) < FEWEST_TRAINING_FRAMES:
+        raise InputError(
+            f"window.training must be at least {FEWEST_TRAINING_FRAMES * config.grid.frame_seconds:.2g} s."
+        )
     if not 1 <= config.augment.tempo <= 2:
         raise InputError(f"augment.tempo is a factor from 1 to 2, not {config.augment.tempo}.")
     for key in "augment.reverb", "augment.noise", "augment.mix", "augment.splice":

@@ -1,7 +1,5 @@
 """From evidence to intervals."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
@@ -69,17 +67,8 @@ def _runs(edges: np.ndarray, first: np.ndarray, last: np.ndarray, label: np.ndar
 
 
 def suppress(candidates: Intervals, nms_iou: np.ndarray) -> Intervals:
-    """Greedy non-maximum suppression within each class."""
+    """Greedy non-maximum suppression within each class, deciding all local winners at once."""
     ranked = candidates[np.argsort(-candidates.confidence, kind="stable")]
-    return ranked[_survivors(ranked, nms_iou)]
-
-
-def suppress_across_classes(ranked: Intervals, nms_iou: float) -> Intervals:
-    return ranked[_survivors(replace(ranked, label=np.zeros_like(ranked.label)), np.array([nms_iou]))]
-
-
-def _survivors(ranked: Intervals, nms_iou: np.ndarray) -> np.ndarray:
-    """All local winners are decided at once."""
     stronger, weaker, overlap = overlaps(ranked, ranked)
     rivals = (stronger < weaker) & (overlap > nms_iou[ranked.label[stronger]])
     stronger, weaker = stronger[rivals], weaker[rivals]
@@ -91,4 +80,4 @@ def _survivors(ranked: Intervals, nms_iou: np.ndarray) -> np.ndarray:
         threatened[weaker] = False
         undecided = kept[stronger] & kept[weaker]
         stronger, weaker = stronger[undecided], weaker[undecided]
-    return kept
+    return ranked[kept]

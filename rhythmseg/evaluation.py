@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -112,21 +112,26 @@ class Scorer:
 
     def intervals(self) -> Scores:
         """The middle 95% of each overall score, when the recordings are drawn again with replacement."""
-        if (count := len(self.tallies)) < 2:
+        recordings = [list(clips) for _, clips in itertools.groupby(self.tallies, lambda tally: tally[0][0])]
+        if (count := len(recordings)) < 2:
             return {}
         if count < ENOUGH_RECORDINGS:
             log.warning(f"warning: with only {count} test recordings, the intervals are too narrow.")
-        draws = map(tuple, np.sort(np.random.default_rng(0).integers(count, size=(RESAMPLES, count))).tolist())
-        values: dict[str, list[float]] = defaultdict(list)
-        for draw, repeats in progress(Counter(draws).items(), "Resampling"):
-            for name, value in self.scores_of([self.tallies[number] for number in draw]).items():
-                if isinstance(value, float) and "/" not in name and not name.startswith("unexpected"):
-                    values[name] += [value] * repeats
-        return {
-            f"{name}_{end}": float(np.quantile(drawn, share))
-            for name, drawn in values.items()
-            for end, share in (("ci_low", 0.025), ("ci_high", 0.975))
+        whole = {name: value for name, value in self.scores().items() if isinstance(value, float)}
+        parts = {  # What each overall score is the mean of.
+            name: [key for key in whole if key.startswith(f"{name}/")] or [name]
+            for name in whole
+            if "/" not in name and not name.startswith("unexpected")
         }
+        draws = map(tuple, np.sort(np.random.default_rng(0).integers(count, size=(RESAMPLES, count))).tolist())
+        means = []
+        for draw, repeats in progress(Counter(draws).items(), "Resampling"):
+            drawn = self.scores_of([tally for number in draw for tally in recordings[number]])
+            # A class that a draw lacks keeps its score. To leave it out would hide a rare class that fails.
+            known = whole | {name: value for name, value in drawn.items() if value is not None}
+            means += [[np.array([known[key] for key in keys]).mean() for keys in parts.values()]] * repeats
+        ends = zip(("ci_low", "ci_high"), np.quantile(means, [0.025, 0.975], 0).tolist())
+        return {f"{name}_{end}": value for end, values in ends for name, value in zip(parts, values)}
 
 
 def evidence_for(model: Model, recording: Recording) -> Evidence:

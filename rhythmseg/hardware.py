@@ -1,5 +1,6 @@
 """Which device to use, what it can do, and how work is shared among processes."""
 
+import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -39,6 +40,12 @@ def side_by_side(work: Callable[[Item], Result], items: Iterable[Item], device: 
     """Results in order. Small networks use cores better with an item for each than with all cores on each item."""
     cores = torch.get_num_threads()
     threads = min(cores, MOST_THREADS) if device.type == "cpu" else 1
+    items = iter(items)
+    first_two = list(itertools.islice(items, 2))
+    items = itertools.chain(first_two, items)
+    if cores == 1 or len(first_two) < 2:
+        yield from map(work, items)
+        return
     pending: deque[Future[Result]] = deque()
     try:
         with ThreadPoolExecutor(threads, initializer=_take_cores, initargs=(cores // threads,)) as pool:

@@ -23,6 +23,7 @@ MAY_CHANGE = ("data", "trainer", "wandb", "seed")
 def remember(recordings: Sequence[Recording]) -> list[dict[str, Any]]:
     return [
         {"file": each.name, "split": each.split, "start": each.start, "end": each.end}
+        | dict(each.groups)
         | {"digest": each.audio.digest, "duration": each.audio.duration, "likeness": _likeness(each)}
         for each in recordings
     ]

@@ -44,7 +44,7 @@ class Model(nn.Module):
         self.task = TASKS[config.task](config, labels, self.network.step)
         self.network.span(self.task.training_frames)
         self.thresholds = Thresholds.shared(len(labels))
-        self.float32 = str(config.trainer.get("precision")).startswith("32")  # Even where bfloat16 is faster.
+        self.float32 = config.wants_float32  # Even where bfloat16 is faster.
         self._prepared: tuple[object, nn.Module] | None = None
         self.grouping: Any = None  # What `data.labels` came to, so that other corpora are grouped alike.
         self.recordings: list[dict[str, Any]] = []
@@ -68,6 +68,7 @@ class Model(nn.Module):
 
     def forward(self, samples: Tensor, rates: Tensor | None = None) -> Tensor:
         """The output for training windows, which are augmented in training mode and played at their `rates`."""
+        self._prepared = None  # A fused optimizer changes weights unseen.
         power, frames = self.frontend.power(samples), self.task.training_frames
         with torch.autocast(samples.device.type, enabled=False):
             is_stretched = rates is not None and self.config.augment.tempo > 1

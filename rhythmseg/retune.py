@@ -5,7 +5,7 @@ from typing import Any
 
 from rhythmseg import runs
 from rhythmseg.errors import InputError
-from rhythmseg.held_out import held_out, remember
+from rhythmseg.held_out import held_out, remember, with_overrides
 from rhythmseg.model import Model
 from rhythmseg.progress import log
 from rhythmseg.tuning import Validation, given_thresholds
@@ -17,6 +17,7 @@ def tune(model: Model, overrides: dict[str, Any]) -> dict[str, Any]:
         raise InputError("this model gives each frame its most probable class, so it has no thresholds to tune.")
     settings = {key: value for key, value in overrides.items() if key != "thresholds"}
     given = given_thresholds(model, overrides["thresholds"]) if "thresholds" in overrides else None
+    model.float32 |= with_overrides(model, settings).wants_float32
     recordings = held_out(model, settings, "val")
     validation = Validation(model, recordings, reuse=True)
     model.thresholds = given or validation.search()

@@ -182,6 +182,9 @@ def test_it_stops_early_and_keeps_the_best_weights(pansori):
         ("trainer.profiler=none", "cannot use these trainer settings"),
         ("task=mask", "needs task=clip"),
         ("name=${oc.env:HOME}", "not supported"),
+        ("augment.tempo=0.5", "factor from 1 to 2"),
+        ("window.training=4", "trains on whole windows"),
+        ("start_from=nowhere", "no such model"),
         ("oops", "key=value"),
     ],
 )

@@ -159,3 +159,14 @@ def test_intervals_are_those_of_scipys_bootstrap():
     theirs = bootstrap([right / 10], np.mean, method="percentile", random_state=0).confidence_interval
     assert (ours["iou_ci_low"], ours["iou_ci_high"]) == pytest.approx(theirs, abs=0.015)
     assert scorer.scores()["iou"] == pytest.approx(right.mean() / 10)
+
+
+def test_an_interval_does_not_lose_a_rare_class_that_fails():
+    recordings = [Recording(str(number), None, None, intervals((0, 1, "a")).segments(LABELS)) for number in range(12)]
+    recordings[0].segments += intervals((2, 3, "b")).segments(LABELS)
+    scorer = Scorer(LABELS, [])
+    for recording in recordings:
+        scorer.add_events(recording, intervals((0, 1, "a"), (5, 6, "b")), None)
+        scorer.tally(recording)
+    scorer.pool()
+    assert scorer.intervals()["f1_ci_high"] == scorer.scores()["f1"] == 0.5

@@ -1,3 +1,4 @@
+import itertools
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from strategies import LABELS, intervals
 
 import rhythmseg
 from rhythmseg.config import load_config
-from rhythmseg.evidence import Candidates, Thresholds
+from rhythmseg.evidence import Thresholds
 from rhythmseg.model import Model
 from rhythmseg.tasks import CentreTask
 
@@ -61,14 +62,6 @@ def test_training_windows_and_the_networks_reach_grow_with_the_longest_class():
     features = torch.randn(1, 1, 84, 2000, generator=torch.Generator().manual_seed(0), requires_grad=True)
     Model(long, LABELS).eval().network(features)[0, 0, 0, 500].backward()
     assert np.ptp(long.grid.seconds(features.grad.abs().sum((0, 1, 2)).nonzero())) > 30
-
-
-@pytest.mark.parametrize(("second", "kept"), [((2, 3, "b"), ["a"]), ((0.1, 1, "b"), ["a", "b"])])
-def test_classes_exclude_each_other_only_if_they_did_in_training(second, kept):
-    task = centre_task()
-    task.fit(intervals((0, 1, "a"), second))
-    candidates = Candidates(*intervals((5, 6, "a", 0.9), (5, 6, "b", 0.8)).columns, LABELS, 9)
-    assert [each.label for each in task.decode(candidates, Thresholds.shared(3)).segments(LABELS)] == kept
 
 
 def test_a_whole_tone_up_changes_nothing_whatever_the_weights():
@@ -152,3 +145,28 @@ def test_the_same_labels_keep_all_weights_and_a_grown_corpus_keeps_its_split(our
     ]
     assert held_out[0] == held_out[1]
     assert metrics(Path("run"))["test/map50"] > 0.5
+
+
+def test_a_new_performer_follows_a_split_by_piece_and_old_performers_are_owned_up_to():
+    def add(folder, performers, tag=""):
+        for performer, piece in itertools.product(performers, "xyz"):
+            add_recording(Path(folder), performer + piece + tag)
+        rows = [f"{path.name},{path.stem[0]},{path.stem[1]}\n" for path in Path(folder).glob("*.wav")]
+        Path(folder, "recordings.csv").write_text("".join(["file,performer,piece\n", *rows]))
+
+    add("corpus", "abc")
+    ok(
+        "fit",
+        "--config",
+        "events",
+        "data.root=corpus",
+        "data.split=piece",
+        "run_dir=old",
+        *QUICK,
+        "trainer.max_steps=1",
+    )
+    add("corpus", "d")
+    ok(*start("old", "corpus"))
+    assert len({(entry["piece"], entry["split"]) for entry in rhythmseg.load("run").recordings}) == 3
+    add("other", "abc", tag="2")
+    assert "has met the test performer" in ok(*start("old", "other", "run_dir=again")).err

@@ -140,10 +140,10 @@ def test_a_long_act_is_linked_and_zooms_down_to_one_of_3000_events(our_event_run
 
 def test_sections_list_where_they_disagree_within_the_annotated_stretch(our_section_run, finds, visit):
     finds((0, 6, "Aniri", 0.9), (6, 10, "Jungmori", 0.8))
-    add_recording(Path(), "a", None, seconds=10)
+    add_recording(Path(), "sub/a", None, seconds=10)
     Path("mine.txt").write_text("0\t4\t아니리\n4\t8\t중모리\n8\t10\t아니리\n", encoding="utf-8")
-    Path("recordings.csv").write_text("file,end\na.wav,8\nother.wav,\n")
-    ok("report", our_section_run, "a.wav", "--reference", "mine.txt")
+    Path("recordings.csv").write_text("file,end\nsub/a.wav,8\nother.wav,\n")
+    ok("report", our_section_run, "sub/a.wav", "--reference", "mine.txt")
     page = visit("a.html")
     page.select_option("#list", "disagreements")
     assert rows(page, "#items") == [["Aniri", "00:04.00", "2.00", "0.90", "reference: Jungmori"]]
@@ -189,3 +189,12 @@ def test_a_runs_page_shows_its_scores_and_sorts(fixture, score, request, visit):
     assert page.locator("polyline").count() == (4 if score == "f1" else 0)
     page.get_by_text("Every recording").click()
     assert len(rows(page, "#recordings")) == 1 + 6
+
+
+def test_a_models_own_result_is_no_reference(our_section_run):
+    audio = add_recording(Path("corpus"), "a", None)
+    ok("predict", our_section_run, audio, "--output", "corpus", "--format", "audacity")
+    assert "no reference" in ok("report", our_section_run, audio).err
+    assert "beside the reference" not in Path("a.html").read_text(encoding="utf-8")
+    Path("corpus/a.txt").write_text("0\t99\tAniri\n")
+    ok("report", our_section_run, audio, "--reference", "none", "--overwrite")

@@ -35,7 +35,7 @@ def read_labels(root: Path, tier: str | None) -> Corpus:
 
 
 def labels_for(sound: Path, file: Path | None, tier: str | None, choice: object, kind: str) -> Recording | None:
-    """One recording's labels, from `file` or else from beside it, with the stretch that an index there gives it."""
+    """One recording's labels, from `file` or else from beside it, with the stretch that the nearest index gives it."""
     corpus = Corpus(sound.parent)
     if file:
         found = annotations.read(file, tier)
@@ -45,9 +45,11 @@ def labels_for(sound: Path, file: Path | None, tier: str | None, choice: object,
         corpus.recordings = [Recording(sound.name, sound, file, own[0].segments)]
     elif beside := folder.labels_beside(sound):
         folder.find_recordings(corpus, [sound, *beside], tier)
-    warnings = len(corpus.problems)
-    index.apply_index(corpus, sound.parent.iterdir() if corpus.recordings else [])
-    corpus.problems[warnings:] = [each for each in corpus.problems[warnings:] if each.severity == "error"]
+    indexes = (parent / index.NAME for parent in sound.absolute().parents)
+    if nearest := next(filter(Path.is_file, indexes), None):
+        for recording in corpus.recordings:
+            recording.name = sound.absolute().relative_to(nearest.parent).as_posix()
+        index.apply_index(Corpus(nearest.parent, recordings=corpus.recordings), [nearest])  # `check` names its faults.
     for recording in corpus.recordings:
         checks.keep_usable_labels(corpus, recording)
     _decode(corpus, None)

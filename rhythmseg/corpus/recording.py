@@ -40,6 +40,10 @@ class Recording:
         return [Segment(start, end, label) for start, end, label in spans if end - start >= 0.001]
 
     @property
+    def groups(self) -> list[tuple[str, str]]:
+        return [(by, name) for by, name in (("performer", self.performer), ("piece", self.piece)) if name]
+
+    @property
     def seconds(self) -> float:
         return self.end - self.start if self.decoded else 0.0
 

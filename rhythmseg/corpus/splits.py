@@ -1,6 +1,7 @@
 """Which recordings train, which validate and which test. Nothing here depends on the run's seed."""
 
 import random
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -42,19 +43,28 @@ def split_corpus(corpus: Corpus, data: DataConfig) -> None:
                 )
 
 
-def keep_earlier_split(corpus: Corpus, earlier: dict[str, str]) -> None:
-    """`earlier` has the split of each sound that a model knows. New recordings follow their performer, or train."""
-    known = [
-        (each, earlier[each.audio.digest])
-        for each in corpus.recordings
-        if each.decoded and each.audio.digest in earlier
-    ]
-    if {split for _, split in known} < set(PARTS) or any(each.split for each in corpus.recordings):
-        return
+def keep_earlier_split(corpus: Corpus, earlier: dict[str, str]) -> bool:
+    """`earlier` has the split of each sound that a model knows. Returns whether that fits this corpus.
+
+    A new recording trains, unless its performer or piece was held out.
+    """
+    recordings = [each for each in corpus.recordings if each.decoded]
+    known = [(each, earlier[each.audio.digest]) for each in recordings if each.audio.digest in earlier]
+    if {split for _, split in known} < set(PARTS) or any(each.split for each in recordings):
+        return False
     log.info("Keeping the earlier model's split.")
-    of_performer = {each.performer: split for each, split in known if each.performer}
-    for each in (each for each in corpus.recordings if each.decoded):
-        each.split = earlier.get(each.audio.digest) or of_performer.get(each.performer, "train")
+    homes: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for each, split in known:
+        for group in each.groups:
+            homes[group].add(split)
+    mixed = {by for (by, _), splits in homes.items() if len(splits) > 1}  # The earlier split was not by these.
+    for each in recordings:
+        splits = set().union(*(homes[group] for group in each.groups if group[0] not in mixed))
+        if len(splits) > 1:
+            remedy = "Give every recording a split in recordings.csv."
+            raise InputError(f"has its performer in one split and its piece in another. {remedy}", each.audio_file)
+        each.split = earlier.get(each.audio.digest) or next(iter(splits), "train")
+    return True
 
 
 def _check_given(corpus: Corpus) -> None:

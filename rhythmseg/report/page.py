@@ -8,7 +8,7 @@ import jinja2
 
 from rhythmseg import __version__, tables
 from rhythmseg.errors import InputError
-from rhythmseg.files import write_text
+from rhythmseg.files import atomic
 
 MARK = '<meta name="generator" content="rhythmseg">'
 
@@ -19,7 +19,8 @@ def write_page(template: str, path: Path, **contents: Any) -> None:
         loader=jinja2.PackageLoader("rhythmseg.report", "pages"), autoescape=True, undefined=jinja2.StrictUndefined
     )
     pages.filters["cell"] = tables.as_text
-    write_text(path, pages.get_template(template).render(version=__version__, **contents))
+    with atomic(path) as file:  # A file's name need not be valid text.
+        file.write(pages.get_template(template).render(version=__version__, **contents).encode(errors="replace"))
 
 
 def refuse_to_replace(path: Path, overwrite: bool) -> None:

@@ -18,6 +18,7 @@ from rhythmseg.model import Model
 from rhythmseg.progress import log
 from rhythmseg.report import media
 from rhythmseg.report.page import write_page
+from rhythmseg.segments import Segment
 
 LONGEST_EMBEDDED = 3600  # Seconds, which come to about 20 MB.
 SHORTEST_DISAGREEMENT = 0.5  # Seconds.
@@ -27,15 +28,19 @@ def report(
     model: Model,
     audio: Path,
     output: Path,
-    reference: Path | None,
+    reference: str | None,
     tier: str | None,
     threshold: float | None,
     sound: str,
 ) -> None:
-    """`sound` is embed, link or auto."""
-    file = AudioFile(audio)
-    truth = labels_for(audio, reference, tier, model.grouping, model.task.kind)
+    """`reference` is a file, none, or unset to look beside the audio. `sound` is embed, link or auto."""
+    file, truth, tier = AudioFile(audio), None, tier or model.config.data.tier
+    if reference != "none":
+        truth = labels_for(audio, Path(reference) if reference else None, tier, model.grouping, model.task.kind)
     segments = model.predict(file, threshold=threshold)
+    if truth and segments and _rounded(truth.segments) == _rounded(segments):
+        log.warning(f"warning: {truth.labels_file} holds just what the model finds, so it is no reference.")
+        truth = None
     labels = Scorer(model.labels, [truth] if truth else []).labels
     found = Intervals.of(segments, labels)
     data: dict[str, Any] = {"labels": labels, "duration": file.duration, "found": _rows(found), "reference": None}
@@ -58,6 +63,10 @@ def report(
     )
     linked = f" It plays the sound from {audio}, so send that along." * (not is_embedded)
     log.info(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB).{linked}")
+
+
+def _rounded(segments: list[Segment]) -> list[tuple[float, float, str]]:
+    return [(round(each.start, 3), round(each.end, 3), each.label) for each in segments]
 
 
 def _rows(intervals: Intervals, **more: np.ndarray) -> list[dict[str, Any]]:

@@ -8,6 +8,7 @@ import numpy as np
 from rhythmseg import runs, tables
 from rhythmseg.corpus import PARTS, Corpus
 from rhythmseg.evaluation import ENOUGH_RECORDINGS, Scorer
+from rhythmseg.metrics import Scores
 from rhythmseg.model import Model
 from rhythmseg.report.figures import draw_figures
 from rhythmseg.report.page import data_url, write_page
@@ -19,7 +20,7 @@ def report_run(run: runs.Run, model: Model, corpus: Corpus, test: Scorer, metric
     """Writes the page and the figures, and returns the figures' files."""
     score = next(name for name in ("pixel_accuracy", "accuracy", "f1") if f"test/{name}" in metrics)
     by_key = {(each.name, each.start): each for each in corpus.part("test")}
-    scored = [(test.scores_of([tally]).get(score), by_key[tally[0]]) for tally in test.tallies]
+    scored = [(_own_score(test.scores_of([tally]), score), by_key[tally[0]]) for tally in test.tallies]
     worst = sorted(scored, key=lambda pair: 2 if pair[0] is None else pair[0])[:WORST_LISTED]
     drawn = [recording for _, recording in worst if not recording.is_clip][:WORST_DRAWN]
     figures = draw_figures(model, drawn, test, run)
@@ -30,7 +31,7 @@ def report_run(run: runs.Run, model: Model, corpus: Corpus, test: Scorer, metric
         run.folder / runs.REPORT,
         title=f"{model.config.name} on {corpus.root.name}",
         is_demo=model.config.data.root is None,
-        has_few_recordings=len(test.tallies) < ENOUGH_RECORDINGS,
+        has_few_recordings=len({name for name, _ in by_key}) < ENOUGH_RECORDINGS,
         facts=run.read(runs.FACTS) | {"parameters": model.parameter_count},
         overall=tables.overall_rows(metrics, ["val", "test"]),
         classes={part: tables.class_rows(metrics, f"{part}/") for part in ("test", "val")},
@@ -51,6 +52,11 @@ def report_run(run: runs.Run, model: Model, corpus: Corpus, test: Scorer, metric
         ],
     )
     return figures
+
+
+def _own_score(scores: Scores, name: str) -> float | None:
+    """A recording with no events has no F1, but false alarms in it are as bad as can be."""
+    return 0.0 if scores.get(name) is None and scores.get("found_count") else scores.get(name)
 
 
 def _curves(test: Scorer) -> list[tuple[str, str]]:

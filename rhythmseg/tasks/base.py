@@ -54,7 +54,7 @@ class Task(nn.Module, ABC):
         return 2 * self.cell_seconds, math.inf
 
     def fit(self, training: Intervals) -> None:
-        """Learn from the training split's labels, laid end to end, before the first step."""
+        """Learn from the training split's labels, before the first step."""
 
     def fill(self, samples: np.ndarray, size: int) -> np.ndarray:
         missing = size - len(samples)

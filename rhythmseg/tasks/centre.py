@@ -11,10 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
-from rhythmseg import decoding
 from rhythmseg.config import Config
-from rhythmseg.evidence import Evidence, Thresholds
-from rhythmseg.intervals import Intervals, overlaps
+from rhythmseg.errors import InputError
+from rhythmseg.intervals import Intervals
 from rhythmseg.tasks.detection import DetectionTask
 
 PADDING = -1
@@ -22,20 +21,19 @@ CENTRE_SPREAD, EDGE_SPREAD, SNAP_SPREAD = 1 / 7, 1 / 60, 1 / 8  # As shares of a
 LEAST_SPREAD = 0.6  # Cells.
 FAINTEST = 0.05
 WEAKEST_CANDIDATE = 0.005
-SNAP_PLACES = 16
+SNAP_PLACES = 16  # Cells that are heard on either side of a rough edge.
 SNAP_POWER, SNAP_FLOOR = 3, 1e-5
 ROOM = 1.5  # A training window is this much longer than the longest class.
-COINCIDING_IOU, RARELY = 0.5, 0.002
 
 
 class CentreTask(DetectionTask):
     takes_any_length = True
     handover_cells = 2
-    is_exclusive: Tensor  # Whether events of two classes hardly ever coincide in training, as with a bird's syllables.
 
     def __init__(self, config: Config, labels: list[str], step: int) -> None:
         super().__init__(config, labels, step)
-        self.register_buffer("is_exclusive", torch.tensor(False))
+        if self.stride_frames == self.window_frames:
+            raise InputError("windows must overlap by the length of an event. Lower window.stride.")
 
     @staticmethod
     def suited(config: Config, training: Intervals) -> Config:
@@ -47,12 +45,6 @@ class CentreTask(DetectionTask):
     @property
     def label_seconds(self) -> tuple[float, float]:
         return 2 * self.cell_seconds, min(self.training_seconds, 2 * (self.window_seconds - self.stride_seconds))
-
-    def fit(self, training: Intervals) -> None:
-        pooled = replace(training, label=np.zeros_like(training.label))
-        first, second, overlap = overlaps(pooled, pooled)
-        coinciding = (overlap > COINCIDING_IOU) & (training.label[first] != training.label[second])
-        self.is_exclusive.fill_(bool(coinciding.sum() <= RARELY * len(training)))
 
     def target(self, truth: Intervals, seconds: float) -> np.ndarray:
         """(6, classes, cells): bells around centres, starts and ends; both true distances; the weight of those."""
@@ -95,10 +87,6 @@ class CentreTask(DetectionTask):
         start = _snap(cell - before, before + after, output[1], label) * self.cell_seconds
         end = _snap(cell + after, before + after, output[2], label) * self.cell_seconds
         return torch.stack([start, end, label, confidence[label, cell]], 1)
-
-    def decode(self, evidence: Evidence, thresholds: Thresholds) -> Intervals:
-        found = super().decode(evidence, thresholds)
-        return decoding.suppress_across_classes(found, COINCIDING_IOU) if self.is_exclusive else found
 
 
 def _bell(offsets: np.ndarray, spread: np.ndarray) -> np.ndarray:

@@ -86,9 +86,8 @@ class CorpusDataModule(LightningDataModule):
             )
         root = Path(config.data.root).expanduser() if config.data.root else demo_corpus(config.data.demo, kind)
         self.corpus = load_corpus(replace(config.data, root=str(root)), kind, config.frontend.sample_rate)
-        if not config.data.split and not config.data.fold:
-            keep_earlier_split(self.corpus, earlier_split)
-        split_and_check(self.corpus, config.data)
+        is_kept = keep_earlier_split(self.corpus, earlier_split)
+        split_and_check(self.corpus, replace(config.data, split=None, fold=None) if is_kept else config.data)
         for sentence in self.corpus.grouping():
             log.info(sentence)
         for part in "train", "val":
@@ -99,13 +98,7 @@ class CorpusDataModule(LightningDataModule):
 
     @cached_property
     def training_labels(self) -> Intervals:
-        """Those of all training recordings, as if these were played one after the other."""
-        parts, offset, labels = [], 0.0, self.corpus.labels
-        for recording in self.corpus.part("train"):
-            own = Intervals.of(recording.annotated, labels)
-            parts.append(replace(own, start=own.start + offset, end=own.end + offset))
-            offset += recording.end
-        return Intervals.join(parts)
+        return Intervals.of([segment for _, segment in self.labelled], self.corpus.labels)
 
     def spans(self) -> tuple[list[Span], np.ndarray]:
         """Where windows come from, and how often."""

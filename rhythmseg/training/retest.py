@@ -12,10 +12,11 @@ from rhythmseg.training.trainer import check_trainer_keys
 def test(model: Model, overrides: dict[str, Any]) -> dict[str, Any] | None:
     """The scores, in the first process only."""
     quieten()
-    check_trainer_keys(settings := with_overrides(model, overrides).trainer)
+    config = with_overrides(model, overrides)
+    check_trainer_keys(config.trainer)
     recordings = held_out(model, overrides, "test")
-    fabric = launch(settings)
-    model.float32 |= str(settings.get("precision")).startswith("32")
+    fabric = launch(config.trainer)
+    model.float32 |= config.wants_float32
     scorer = evaluate(model.to(fabric.device), recordings)
     scores = scorer.scores() | scorer.intervals()
     named = {"parameters": model.parameter_count}

@@ -16,7 +16,7 @@ from rhythmseg.corpus import PARTS, Corpus
 from rhythmseg.errors import InputError
 from rhythmseg.evaluation import evaluate
 from rhythmseg.hardware import describe
-from rhythmseg.held_out import own_recordings, remember
+from rhythmseg.held_out import remember
 from rhythmseg.model import Model
 from rhythmseg.progress import log
 from rhythmseg.report.run import report_run
@@ -25,7 +25,7 @@ from rhythmseg.training import tracking
 from rhythmseg.training.data import CorpusDataModule, data_module
 from rhythmseg.training.module import Learner
 from rhythmseg.training.processes import launch, quieten, refusing_bad_settings
-from rhythmseg.training.start import start_from
+from rhythmseg.training.start import earlier_split, start_from, with_earlier_reach
 from rhythmseg.training.trainer import check_trainer_keys, make_trainer
 from rhythmseg.tuning import Validation
 
@@ -39,10 +39,8 @@ def fit(config: Config) -> runs.Run | None:
     if config.data.root:
         config = replace(config, data=replace(config.data, root=str(Path(config.data.root).expanduser().absolute())))
     earlier = Model.load(Path(config.start_from).expanduser(), "cpu") if config.start_from else None
-    data = data_module(
-        config, {entry["digest"]: entry["split"] for entry in own_recordings(earlier)} if earlier else {}
-    )
-    model = _new_model(config, data)
+    data = data_module(config, earlier_split(earlier, config) if earlier else {})
+    model = _new_model(with_earlier_reach(earlier, config) if earlier else config, data)
     if earlier:
         start_from(earlier, model, data.corpus)
     fabric = launch(config.trainer)
