@@ -51,7 +51,7 @@ def side_by_side(work: Callable[[Item], Result], items: Iterable[Item], device: 
         with ThreadPoolExecutor(threads, initializer=_take_cores, initargs=(cores // threads,)) as pool:
             for item in items:
                 pending.append(pool.submit(work, item))
-                if len(pending) > threads + 1:
+                if len(pending) > threads:
                     yield pending.popleft().result()
             yield from (each.result() for each in pending)
     finally:

@@ -14,7 +14,7 @@ from rhythmseg.progress import progress
 from rhythmseg.tasks import Task
 from rhythmseg.tasks.base import Window
 
-STRETCH_SAMPLES = 2**21  # Enough to keep a device busy, while memory stays flat.
+CPU_SAMPLES, GPU_SAMPLES = 2**20, 2**23  # In a stretch: enough to keep the device busy, while memory stays flat.
 # The first sample of each of some windows, where the last one ends, and their audio with a margin on either side.
 Stretch = tuple[list[int], int, np.ndarray]
 
@@ -41,7 +41,8 @@ def gather_evidence(
         summaries = [each.cpu().numpy() for each in task.summarise(output)]
         return [(first // grid.hop, each) for first, each in zip(firsts, summaries)], grid.frames_in(end)
 
-    together = max(1, (STRETCH_SAMPLES - task.window_samples) // stride + 1)
+    most = CPU_SAMPLES if frontend.device.type == "cpu" else GPU_SAMPLES
+    together = max(1, (most - task.window_samples) // stride + 1)
     stretches = slide(source.blocks(grid.sample_rate), task.window_samples, stride, grid.hop, together, margin)
     windows, frames = [], 1
     with progress(None, "Listening", total=round(source.duration) or None, unit="s") as bar:

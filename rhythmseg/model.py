@@ -149,7 +149,7 @@ class Model(nn.Module):
     def load(path: str | PathLike[str], device: str | None = None) -> Model:
         file, target = model_file(Path(path)), pick_device(device)
         try:
-            contents = torch.load(file, map_location="cpu", weights_only=True)
+            contents = torch.load(file, map_location="cpu", weights_only=True, mmap=True)
             if contents["format_version"] > FORMAT_VERSION:
                 raise InputError(f"was saved by rhythmseg {contents['package_version']}. Upgrade to open it.", file)
             # Format 1 lacks some keys and thresholds, whose defaults are what it did.

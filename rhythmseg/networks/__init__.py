@@ -47,7 +47,8 @@ def build_network(settings: dict[str, Any], classes: int) -> BaseNetwork:
 
 def for_prediction(network: nn.Module, precision: torch.dtype) -> nn.Module:
     """A copy with its weights converted once, and with batch norms folded into the convolutions before them."""
-    network = copy.deepcopy(network).eval()
+    shared = {id(weight): nn.Parameter(weight.detach(), False) for weight in network.parameters()}  # Until converted.
+    network = copy.deepcopy(network, shared).eval()
     for layers in [module for module in network.modules() if type(module) is nn.Sequential]:
         for at, (layer, norm) in enumerate(itertools.pairwise(list(layers))):
             if type(layer) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
