@@ -11,7 +11,6 @@ M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 
 def start() -> None:
-    gc.set_threshold(200_000)  # Importing torch makes a million objects, and no garbage.
     if sys.argv[1:2] == ["fit"] and platform.libc_ver()[0] == "glibc":
         # It would hand each large tensor's memory back to the system, and fetch it again in the next step.
         ctypes.CDLL(None).mallopt(M_MMAP_MAX, 0)
@@ -19,7 +18,7 @@ def start() -> None:
     if sys.argv[1:2] in (["predict"], ["report"]):
         sys.modules["wandb"] = None  # type: ignore[assignment]  # timm imports it if it can, which takes a second.
     main()
-    gc.freeze()  # Or else they are all searched once more on the way out.
+    gc.freeze()  # Or else every object is searched for garbage once more on the way out.
 
 
 if __name__ == "__main__":

@@ -1,16 +1,20 @@
 """The command line. It parses and calls; each command imports only what it needs."""
 
 import argparse
+import gc
 import logging
 import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from rhythmseg import __version__
+from rhythmseg import __version__, load
 from rhythmseg.errors import InputError
+
+if TYPE_CHECKING:
+    from rhythmseg.model import Model
 
 FORMATS = "csv (the default), tsv, audacity, sonic-visualiser, textgrid, label-studio, jams or lab"
 MODEL = "a model.ckpt, or its run folder"
@@ -35,21 +39,20 @@ def fit(args: Namespace) -> None:
 
 def test(args: Namespace) -> None:
     """Score a model on its test split, or with data.root=FOLDER on another corpus."""
-    from rhythmseg import load
     from rhythmseg.config import parse_overrides
     from rhythmseg.training.retest import test
 
-    if scores := test(load(args.model, "cpu"), parse_overrides(args.overrides)):
+    if scores := test(_load(args.model, "cpu"), parse_overrides(args.overrides)):
         _show(scores, ["test"], args.json)
 
 
 def tune(args: Namespace) -> None:
     """Search a model's thresholds on validation, or store given ones (thresholds.confidence=0.4)."""
-    from rhythmseg import load, retune
+    from rhythmseg import retune
     from rhythmseg.config import parse_overrides
     from rhythmseg.held_out import with_overrides
 
-    model, overrides = load(args.model, args.device), parse_overrides(args.overrides)
+    model, overrides = _load(args.model, args.device), parse_overrides(args.overrides)
     wandb = with_overrides(model, {"wandb": overrides.get("wandb", {})}).wandb
     scores = retune.tune(model, overrides)
     if not args.dry_run:
@@ -63,9 +66,9 @@ def tune(args: Namespace) -> None:
 
 def predict(args: Namespace) -> None:
     """Mark up audio or video files, or folders of them."""
-    from rhythmseg import annotations, load, outputs
+    from rhythmseg import annotations, outputs
 
-    format_, model = annotations.format_named(args.format), load(args.model, args.device)
+    format_, model = annotations.format_named(args.format), _load(args.model, args.device)
     model.thresholds_for(args.threshold)
 
     def segments(audio: Any) -> list:
@@ -76,13 +79,12 @@ def predict(args: Namespace) -> None:
 
 def report(args: Namespace) -> None:
     """Write one web page on which to look at and listen to what a model finds in a recording."""
-    from rhythmseg import load
     from rhythmseg.report.page import refuse_to_replace
 
     refuse_to_replace(output := args.output or Path(f"{args.audio.stem}.html"), args.overwrite)
     from rhythmseg.report.recording import report
 
-    report(load(args.model, args.device), args.audio, output, args.reference, args.tier, args.threshold, args.sound)
+    report(_load(args.model, args.device), args.audio, output, args.reference, args.tier, args.threshold, args.sound)
 
 
 def score(args: Namespace) -> None:
@@ -119,6 +121,16 @@ def compare(args: Namespace) -> None:
     from rhythmseg.compare import compare
 
     print(compare(args.runs, args.split))
+
+
+def _load(path: Path, device: str | None) -> "Model":
+    """Importing torch makes a million objects and no garbage, so searching them for some would only cost a second."""
+    gc.disable()
+    try:
+        return load(path, device)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _show(scores: dict[str, Any], parts: list[str], as_json: bool) -> None:

@@ -14,7 +14,7 @@ from rhythmseg import labels
 from rhythmseg.config import DataConfig, load_config
 from rhythmseg.corpus import PARTS, summary
 from rhythmseg.model import Model
-from rhythmseg.training.data import DATA_MODULES, Windows
+from rhythmseg.training.data import Windows, data_module
 
 ROOT = Path("corpus")
 
@@ -192,10 +192,10 @@ def test_one_label_studio_export_labels_many_recordings():
 
 def training_windows(name, *settings):
     config = load_config(name, [f"data.root={ROOT}", "window.seconds=2", "window.stride=2", *settings])
-    data = DATA_MODULES[config.task](config)
+    data = data_module(config, {})
     data.use(Model(config, data.corpus.labels).task)
-    windows = Windows(*data.spans(), data.task, seed=0)
-    return [windows[number] for number in range(200)]
+    windows = Windows(*data.spans(), data.task, config)
+    return [windows[number][::2] for number in range(200)]
 
 
 def test_masks_line_up_with_the_audio_and_stay_in_the_annotated_stretch():

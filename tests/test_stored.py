@@ -15,7 +15,7 @@ from rhythmseg.config import make_config
 from rhythmseg.model import Model
 
 STORED = Path(__file__).parent / "stored"
-NETWORKS = json.loads((STORED / "networks-1.json").read_text())
+NETWORKS = [each for path in sorted(STORED.glob("networks-*.json")) for each in json.loads(path.read_text())]
 
 
 def response(config):
@@ -31,7 +31,7 @@ def response(config):
 
 
 @pytest.mark.parametrize("stored", NETWORKS, ids=lambda stored: stored["config"]["name"])
-def test_the_weights_of_format_1_keep_their_meaning(stored):
+def test_the_weights_of_every_format_keep_their_meaning(stored):
     assert response(stored["config"]) == pytest.approx(stored["response"], rel=1e-3, abs=1e-3)
 
 
