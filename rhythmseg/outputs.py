@@ -51,7 +51,7 @@ def predict_files(
         raise InputError(
             f"{failures} of {len(jobs)} files were not done." + f" The rest are in {folder}" * (failures < len(jobs))
         )
-    log.info(f"Wrote {len(jobs)} files to {folder}")
+    log.info(f"Wrote {jobs[0][1]}" if len(jobs) == 1 else f"Wrote {len(jobs)} files to {folder}")
 
 
 def _jobs(inputs: Sequence[Path], folder: Path, suffix: str) -> list[tuple[Path, Path]]:
