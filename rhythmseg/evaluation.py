@@ -45,15 +45,12 @@ class Scorer:
         self.sections.update(reference, estimate, frames)
 
     def add_events(self, recording: Recording, estimate: Intervals, candidates: Intervals | None) -> None:
-        """An event counts if its centre lies in the annotated stretch. `candidates` are ranked for mAP."""
-
-        def annotated(events: Intervals) -> Intervals:
-            return events.centred_in(recording.start, recording.end).clipped(recording.start, recording.end)
-
-        reference = annotated(Intervals.of(recording.segments, self.labels))
-        self.events.update(reference, annotated(estimate))
+        """`candidates` are ranked for mAP."""
+        stretch = recording.start, recording.end
+        reference = Intervals.of(recording.segments, self.labels).counted_in(*stretch)
+        self.events.update(reference, estimate.counted_in(*stretch))
         if candidates is not None:
-            self.ranking.update(reference, annotated(candidates))
+            self.ranking.update(reference, candidates.counted_in(*stretch))
 
     def add_evidence(
         self, model: Model, recording: Recording, evidence: Evidence, thresholds: Thresholds | None = None

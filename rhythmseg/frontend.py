@@ -3,6 +3,7 @@
 import torch
 from nnAudio import features
 from torch import Tensor, nn
+from torchaudio.functional import amplitude_to_DB
 
 from rhythmseg.config import FrontendConfig
 from rhythmseg.errors import InputError
@@ -122,9 +123,8 @@ class Frontend(nn.Module):
         """Decibels against the mean power around each frame. Padding and digital silence do not lower that."""
         frame_power = power.mean(1, keepdim=True)
         mean = self._around(frame_power) / self._around((frame_power > 0).float()).clamp(min=1)
-        return (
-            (power / mean.clamp(min=1e-30)).add_(10 ** (FLOOR_DB / 10)).log10_().mul_(10 * SILENCE / FLOOR_DB)[:, None]
-        )
+        floored = power / mean.clamp(min=1e-30) + 10 ** (FLOOR_DB / 10)
+        return amplitude_to_DB(floored[:, None], multiplier=10, amin=0, db_multiplier=0) * (SILENCE / FLOOR_DB)
 
     def _around(self, values: Tensor) -> Tensor:
         if not (reach := self.level_reach):

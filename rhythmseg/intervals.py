@@ -62,6 +62,10 @@ class Intervals:
     def centred_in(self, start: float, end: float) -> Intervals:
         return self[self.is_centred_in(start, end)]
 
+    def counted_in(self, start: float, end: float) -> Intervals:
+        """An event counts in an annotated stretch if its centre lies there, and is cut to it."""
+        return self.centred_in(start, end).clipped(start, end)
+
     def in_order(self) -> Intervals:
         return self[np.lexsort((self.label, self.end, self.start))]
 

@@ -20,3 +20,9 @@ class Segment:
 
 def in_order(segments: list[Segment]) -> list[Segment]:
     return sorted(segments, key=lambda segment: (segment.start, segment.end, segment.label))
+
+
+def are_alike(ours: list[Segment], theirs: list[Segment]) -> bool:
+    """To the millisecond, whatever their confidences."""
+    first, second = ([(round(s.start, 3), round(s.end, 3), s.label) for s in side] for side in (ours, theirs))
+    return first == second

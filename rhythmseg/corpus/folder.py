@@ -11,7 +11,7 @@ from rhythmseg.corpus import index
 from rhythmseg.corpus.recording import Corpus, Recording
 from rhythmseg.errors import InputError, some
 from rhythmseg.files import composed, is_empty, name_key
-from rhythmseg.segments import Segment
+from rhythmseg.segments import Segment, are_alike
 
 ADDED_BY_EDITORS = re.compile(r"(\.audacity|(\.table\.\d+)?\.selections)$", re.IGNORECASE)
 MAY_BE_NOTES = (".txt", ".json")
@@ -108,12 +108,8 @@ def _add(
     first = recordings.setdefault(
         name_key(stem), Recording(name, sounds[0] if sounds else None, path, annotation.segments)
     )
-    if _without_confidence(first.segments) != _without_confidence(annotation.segments):
+    if not are_alike(first.segments, annotation.segments):
         raise InputError(f"and {first.labels_file} give different labels for {name}. Keep one of them.", path)
-
-
-def _without_confidence(segments: list[Segment]) -> list[tuple[float, float, str]]:
-    return [(round(segment.start, 3), round(segment.end, 3), segment.label) for segment in segments]
 
 
 def _upload_key(name: str) -> str:

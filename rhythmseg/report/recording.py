@@ -18,7 +18,7 @@ from rhythmseg.model import Model
 from rhythmseg.progress import log
 from rhythmseg.report import media
 from rhythmseg.report.page import write_page
-from rhythmseg.segments import Segment
+from rhythmseg.segments import are_alike
 
 LONGEST_EMBEDDED = 3600  # Seconds, which come to about 20 MB.
 SHORTEST_DISAGREEMENT = 0.5  # Seconds.
@@ -38,14 +38,14 @@ def report(
     if reference != "none":
         truth = labels_for(audio, Path(reference) if reference else None, tier, model.grouping, model.task.kind)
     segments = model.predict(file, threshold=threshold)
-    if truth and segments and _rounded(truth.segments) == _rounded(segments):
+    if truth and segments and are_alike(truth.segments, segments):
         log.warning(f"warning: {truth.labels_file} holds just what the model finds, so it is no reference.")
         truth = None
     labels = Scorer(model.labels, [truth] if truth else []).labels
     found = Intervals.of(segments, labels)
     data: dict[str, Any] = {"labels": labels, "duration": file.duration, "found": _rows(found), "reference": None}
     if truth:
-        data |= _compared(found, truth, labels, model.task.kind, file.duration)
+        data |= _compared(found, truth, labels, model.task.kind)
     is_embedded = sound == "embed" or (sound == "auto" and file.duration <= LONGEST_EMBEDDED)
     met = sorted({entry["split"] for entry in model.recordings if entry["digest"] == file.digest} - {"test"})
     write_page(
@@ -57,7 +57,7 @@ def report(
         reference=truth and truth.labels_file and composed(truth.labels_file.name),
         met=met,
         is_demo=model.config.data.root is None,
-        data=data | {"kind": model.task.kind, "scales": media.spectrogram(model, file)},
+        data=data | {"scales": media.spectrogram(model, file)},
         sound=base64.b64encode(media.compact_sound(file)).decode() if is_embedded else "",
         link=quote(os.fsencode(Path(os.path.relpath(audio, output.parent)).as_posix())) * (not is_embedded),
     )
@@ -65,25 +65,21 @@ def report(
     log.info(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB).{linked}")
 
 
-def _rounded(segments: list[Segment]) -> list[tuple[float, float, str]]:
-    return [(round(each.start, 3), round(each.end, 3), each.label) for each in segments]
-
-
 def _rows(intervals: Intervals, **more: np.ndarray) -> list[dict[str, Any]]:
     columns = dict(zip(("start", "end", "label", "confidence"), intervals.columns)) | more
     return [dict(zip(columns, row)) for row in zip(*(column.tolist() for column in columns.values()))]
 
 
-def _compared(found: Intervals, truth: Recording, labels: list[str], kind: str, duration: float) -> dict[str, Any]:
+def _compared(found: Intervals, truth: Recording, labels: list[str], kind: str) -> dict[str, Any]:
     """As the scorer sees them. Outside the annotated stretch, nothing is right or wrong."""
     start, end, reference = truth.start, truth.end, Intervals.of(truth.segments, labels)
-    stretch = {"stretch": [start, min(end, duration)]}
+    stretch = {"stretch": [start, end]}
     if kind == "sections":
         reference = reference.clipped(start, end)
         return stretch | {"reference": _rows(reference), "disagreements": _disagreements(found, reference)}
-    reference, is_judged = reference.centred_in(start, end).clipped(start, end), found.is_centred_in(start, end)
+    reference, is_judged = reference.counted_in(start, end), found.is_centred_in(start, end)
     partners = np.full(len(found), NO_MATCH)
-    partners[is_judged] = match(reference, found[is_judged].clipped(start, end), [0.5])[:, 0]
+    partners[is_judged] = match(reference, found.counted_in(start, end), [0.5])[:, 0]
     # A stricter filter on confidence changes no other pair, since pairs are made in that order.
     found_at = np.full(len(reference), -1.0)
     found_at[partners[partners != NO_MATCH]] = found.confidence[partners != NO_MATCH]

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import torch
 from lightning.pytorch import LightningModule
-from timm.optim import Muon
 
 from rhythmseg.corpus import Recording
 from rhythmseg.errors import InputError
@@ -29,6 +28,8 @@ class Learner(LightningModule):
         """With no weight decay, AdamW is Adam. Muon suits hidden layers only, and leaves the rest to AdamW."""
         settings = self.model.config.optimizer
         if settings.name == "muon":
+            from timm.optim import Muon  # It takes seconds to import.
+
             named = dict(self.model.network.named_parameters())
             hidden = [named.pop(name) for name in list(named) if "head" not in name and named[name].ndim > 1]
             groups = [{"params": hidden, "use_muon": True}, {"params": list(named.values()), "use_muon": False}]
