@@ -1,13 +1,14 @@
 """What earlier releases stored must go on meaning the same. If one of these fails, write a migration."""
 
 import json
+import shutil
 import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from conftest import metrics, ok
+from conftest import add_recording, metrics, ok
 
 import rhythmseg
 from rhythmseg import annotations
@@ -44,3 +45,38 @@ def test_a_run_of_format_1_opens_whole(pansori):
         assert (found.label, found.confidence) == (stored.label, pytest.approx(stored.confidence, abs=tolerance))
     assert "test/iou/Jungmori" in ok("test", run, f"data.root={pansori}", "--json").json
     assert f"{metrics(run)['test/iou']:.3f}" in ok("compare", run).out
+
+
+def melody():
+    """Two of the demo's motifs, each twice, in plain harmonic tones over a chord."""
+    fanfare, lament = [(0, 1), (7, 0.5), (7, 0.5), (12, 2)], [(12, 1.5), (11, 0.5), (8, 1), (7, 1), (3, 2)]
+    parts = []
+    for motif, key in (fanfare, 62), (lament, 65), (fanfare, 67), (lament, 63):
+        parts.append(np.zeros(32_000))
+        for step, beats in motif:
+            time, hertz = np.arange(int(8000 * beats)) / 16_000, 440 * 2 ** ((key + step - 69) / 12)
+            parts.append(np.exp(-time) * sum(np.sin(2 * np.pi * n * hertz * time) / n for n in range(1, 6)))
+    track = np.concatenate([*parts, parts[0]])
+    chord = sum(np.sin(2 * np.pi * hertz * np.arange(len(track)) / 16_000) for hertz in (110, 139, 165, 220, 277, 330))
+    return track + 0.25 * chord + np.random.RandomState(0).normal(0, 0.015, len(track))
+
+
+def test_a_run_of_model_format_2_opens_whole():
+    run = STORED / "run-2"
+    stored = annotations.read(STORED / "run-2-on-a-melody.csv")[0].segments
+    model = rhythmseg.load(run, "cpu")
+    model.float32 = True
+    found = model.predict(melody(), 16_000)
+    assert [each.label for each in found] == [each.label for each in stored] == ["Fanfare"] * 2
+    numbers = [np.array([(each.start, each.end, each.confidence) for each in side]) for side in (found, stored)]
+    assert numbers[0] == pytest.approx(numbers[1], abs=1e-3)
+    assert f"{metrics(run)['test/f1']:.3f}" in ok("compare", run).out
+
+
+def test_an_unfinished_run_of_model_format_2_resumes():
+    for stem in "abc":
+        add_recording(Path("corpus"), stem)
+    run = shutil.copytree(STORED / "run-2-unfinished", Path("run"))
+    assert "Resuming" in ok("fit", "--config", run / "config.yaml", "data.root=corpus", "run_dir=run").err
+    assert json.loads((run / "run.json").read_text())["steps"] == 120
+    assert "train/loss" in (run / "logs/version_1/metrics.csv").read_text()
