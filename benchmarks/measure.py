@@ -12,7 +12,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from rhythmseg.audio import AudioFile
+from rhythmseg.audio.stream import AudioFile
 
 RATE = 44_100
 OURS = ("-m", "rhythmseg")

@@ -56,7 +56,7 @@ def transform(args: argparse.Namespace, _: Path) -> Iterator[Row]:
     from nnAudio.features import CQT1992v2
 
     from rhythmseg.config import load_config
-    from rhythmseg.frontend import CQT
+    from rhythmseg.model.frontend import CQT
 
     def seconds(work: Callable[[], object]) -> float:
         times = []

@@ -12,7 +12,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from rhythmseg.errors import InputError, suggestion
 from rhythmseg.files import read_text
-from rhythmseg.timing import Grid
+from rhythmseg.timeline.timing import Grid
 
 PACKAGE = Path(__file__).parent
 CONFIG_FOLDER = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"  # Wheel or checkout.

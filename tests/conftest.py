@@ -12,8 +12,10 @@ import torch
 from hypothesis import settings
 
 from rhythmseg import cli
-from rhythmseg.corpus import demo, demo_motifs, demo_pansori
-from rhythmseg.segments import Segment
+from rhythmseg.corpus import demo
+from rhythmseg.corpus.demo import motifs as demo_motifs
+from rhythmseg.corpus.demo import pansori as demo_pansori
+from rhythmseg.timeline.segments import Segment
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")

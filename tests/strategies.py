@@ -1,7 +1,7 @@
 from hypothesis import strategies as st
 
-from rhythmseg.intervals import Intervals
-from rhythmseg.segments import Segment
+from rhythmseg.timeline.intervals import Intervals
+from rhythmseg.timeline.segments import Segment
 
 LABELS = ["a", "b", "c"]
 

@@ -15,7 +15,7 @@ from praatio import textgrid
 
 from rhythmseg import InputError, Segment, annotations, files
 from rhythmseg.annotations import FORMATS, Annotation
-from rhythmseg.segments import in_order
+from rhythmseg.timeline.segments import in_order
 
 CLEAN = [Segment(0.5, 61.25, "Aniri"), Segment(61.25, 90, "Ring motif")]
 OVERLAPPING = [Segment(0, 2, "진양조", 0.5), Segment(1, 3, 'say "b"', 0.25), Segment(3, 4, "c", 0.75)]

@@ -7,8 +7,9 @@ import pytest
 import soundfile
 from conftest import noise
 
-from rhythmseg import InputError, audio, cache
-from rhythmseg.audio import AudioFile, Samples
+from rhythmseg import InputError
+from rhythmseg.audio import cache, stream
+from rhythmseg.audio.stream import AudioFile, Samples
 
 CODECS = {
     "a.wav": "pcm_s16le",
@@ -119,7 +120,7 @@ def test_nan_and_too_long_audio_are_refused(monkeypatch):
     soundfile.write("nan.wav", np.float32([0, np.nan] * 100), 8000, subtype="FLOAT")
     with pytest.raises(InputError, match=r"nan\.wav: .*NaN"):
         read(Path("nan.wav"))
-    monkeypatch.setattr(audio, "MAX_HOURS", 0.001)
+    monkeypatch.setattr(stream, "MAX_HOURS", 0.001)
     with pytest.raises(InputError, match="over the limit"):
         AudioFile(encode("a.wav"))
 

@@ -5,10 +5,10 @@ import pytest
 import soundfile
 import torch
 
-from rhythmseg import augment
 from rhythmseg.config import load_config
-from rhythmseg.frontend import Frontend
-from rhythmseg.model import Model
+from rhythmseg.model import augment
+from rhythmseg.model.frontend import Frontend
+from rhythmseg.model.model import Model
 from rhythmseg.training.data import Windows, data_module
 
 

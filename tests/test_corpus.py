@@ -10,10 +10,9 @@ import pytest
 import soundfile
 from conftest import add_recording, ok, run
 
-from rhythmseg import labels
 from rhythmseg.config import DataConfig, load_config
-from rhythmseg.corpus import PARTS, summary
-from rhythmseg.model import Model
+from rhythmseg.corpus import PARTS, labels, summary
+from rhythmseg.model.model import Model
 from rhythmseg.training.data import Windows, data_module
 
 ROOT = Path("corpus")

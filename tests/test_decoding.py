@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from strategies import LABELS, events, intervals
 from torchvision.ops import batched_nms
 
-from rhythmseg import decoding
-from rhythmseg.evidence import Frames
-from rhythmseg.inference import slide
-from rhythmseg.segments import Segment
-from rhythmseg.timing import Grid, duration_of
+from rhythmseg.detector.windows import slide
+from rhythmseg.timeline import decoding
+from rhythmseg.timeline.evidence import Frames
+from rhythmseg.timeline.segments import Segment
+from rhythmseg.timeline.timing import Grid, duration_of
 
 grids = st.builds(Grid, st.sampled_from([16_000, 22_050, 44_100]), st.integers(32, 1024))
 

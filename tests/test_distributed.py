@@ -12,7 +12,8 @@ import pytest
 from conftest import COMMAND, QUICK, metrics, ok
 
 from rhythmseg.config import load_config
-from rhythmseg.corpus import demo, demo_motifs
+from rhythmseg.corpus import demo
+from rhythmseg.corpus.demo import motifs as demo_motifs
 from rhythmseg.training.data import Batches
 
 

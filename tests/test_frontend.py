@@ -3,7 +3,7 @@ import torch
 from nnAudio import features
 
 from rhythmseg.config import FrontendConfig, load_config
-from rhythmseg.frontend import CQT, SILENCE, Frontend, Mel
+from rhythmseg.model.frontend import CQT, SILENCE, Frontend, Mel
 
 SOUND = torch.randn(2, 40_001, generator=torch.Generator().manual_seed(0)) * torch.linspace(0, 1, 40_001)
 

@@ -11,13 +11,13 @@ from torchaudio.functional import edit_distance
 from torchmetrics.detection import MeanAveragePrecision as CocoPrecision
 
 from rhythmseg.corpus import Recording
-from rhythmseg.evaluation import Scorer
-from rhythmseg.evidence import Frames
-from rhythmseg.intervals import Intervals
-from rhythmseg.metrics.clips import ClipScores
-from rhythmseg.metrics.events import EventScores, MeanAveragePrecision
-from rhythmseg.metrics.sections import SectionScores
-from rhythmseg.timing import Grid
+from rhythmseg.evaluation.clips import ClipScores
+from rhythmseg.evaluation.events import EventScores, MeanAveragePrecision
+from rhythmseg.evaluation.scorer import Scorer
+from rhythmseg.evaluation.sections import SectionScores
+from rhythmseg.timeline.evidence import Frames
+from rhythmseg.timeline.intervals import Intervals
+from rhythmseg.timeline.timing import Grid
 
 
 def scores(metric, *recordings):

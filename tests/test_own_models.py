@@ -12,9 +12,9 @@ from strategies import LABELS, intervals
 
 import rhythmseg
 from rhythmseg.config import load_config
-from rhythmseg.evidence import Thresholds
-from rhythmseg.model import Model
+from rhythmseg.model.model import Model
 from rhythmseg.tasks import CentreTask
+from rhythmseg.timeline.evidence import Thresholds
 
 
 def centre_task(*settings):

@@ -12,8 +12,8 @@ from conftest import add_recording, noise, ok, refused
 
 import rhythmseg
 from rhythmseg import annotations
-from rhythmseg.audio import AudioFile
-from rhythmseg.inference import gather_evidence
+from rhythmseg.audio.stream import AudioFile
+from rhythmseg.detector.windows import gather_evidence
 
 
 @pytest.fixture(scope="module")

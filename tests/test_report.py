@@ -12,8 +12,8 @@ from conftest import add_recording, metrics, ok, refused
 from playwright.sync_api import expect, sync_playwright
 
 import rhythmseg
-from rhythmseg.model import Model
-from rhythmseg.segments import Segment
+from rhythmseg.model.model import Model
+from rhythmseg.timeline.segments import Segment
 
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 MARKUP = "</script><img src=x onerror=document.title='run'> 진양조"

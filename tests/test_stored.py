@@ -13,7 +13,7 @@ from conftest import add_recording, metrics, ok
 import rhythmseg
 from rhythmseg import annotations
 from rhythmseg.config import make_config
-from rhythmseg.model import Model
+from rhythmseg.model.model import Model
 
 STORED = Path(__file__).parent / "stored"
 NETWORKS = [each for path in sorted(STORED.glob("networks-*.json")) for each in json.loads(path.read_text())]

@@ -4,15 +4,15 @@ import torch
 from conftest import noise
 from strategies import LABELS, intervals
 
-from rhythmseg.audio import Samples
+from rhythmseg.audio.stream import Samples
 from rhythmseg.config import load_config
-from rhythmseg.evidence import Thresholds
-from rhythmseg.frontend import Frontend
-from rhythmseg.inference import gather_evidence
-from rhythmseg.intervals import UNLABELLED
-from rhythmseg.model import Model
+from rhythmseg.detector.windows import gather_evidence
+from rhythmseg.model.frontend import Frontend
+from rhythmseg.model.model import Model
 from rhythmseg.tasks import TASKS
 from rhythmseg.tasks.interval import OBJECT, PADDING
+from rhythmseg.timeline.evidence import Thresholds
+from rhythmseg.timeline.intervals import UNLABELLED
 
 
 def make_task(name, step=1):

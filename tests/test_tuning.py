@@ -6,11 +6,11 @@ from conftest import add_recording, metrics, ok, refused
 from strategies import LABELS, intervals
 
 import rhythmseg
-from rhythmseg import tuning
 from rhythmseg.config import load_config
 from rhythmseg.corpus import Recording
-from rhythmseg.evidence import Candidates
-from rhythmseg.model import Model
+from rhythmseg.evaluation import tuning
+from rhythmseg.model.model import Model
+from rhythmseg.timeline.evidence import Candidates
 
 
 @pytest.fixture

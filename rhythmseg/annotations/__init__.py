@@ -11,7 +11,7 @@ from rhythmseg.annotations.times import check_span
 from rhythmseg.errors import InputError, some, suggestion
 from rhythmseg.files import NotAnnotations, composed, name_key, read_text
 from rhythmseg.progress import log
-from rhythmseg.segments import Segment, in_order
+from rhythmseg.timeline.segments import Segment, in_order
 
 Tiers = dict[str, list[Segment]]
 MAX_SEGMENTS = 500_000

@@ -3,7 +3,7 @@
 import json
 
 from rhythmseg.files import as_json
-from rhythmseg.segments import Segment
+from rhythmseg.timeline.segments import Segment
 
 
 def read(text: str) -> dict[str, list[Segment]]:

@@ -6,7 +6,7 @@ from urllib.parse import quote, unquote
 
 from rhythmseg.errors import InputError
 from rhythmseg.files import NotAnnotations, as_json
-from rhythmseg.segments import Segment
+from rhythmseg.timeline.segments import Segment
 
 
 def read(text: str) -> dict[str, dict[str, list[Segment]]]:

@@ -12,7 +12,7 @@ from rhythmseg.annotations.spreadsheet import Row
 from rhythmseg.annotations.times import TIME, check_span, seconds
 from rhythmseg.errors import InputError
 from rhythmseg.files import NotAnnotations
-from rhythmseg.segments import Segment
+from rhythmseg.timeline.segments import Segment
 
 MAX_TITLE_ROWS = 50
 MOST_BAD_ROWS = 20

@@ -4,7 +4,7 @@ import re
 
 from rhythmseg.annotations import spreadsheet
 from rhythmseg.annotations.times import written
-from rhythmseg.segments import Segment
+from rhythmseg.timeline.segments import Segment
 
 
 def csv(segments: list[Segment], delimiter: str = ",") -> str:

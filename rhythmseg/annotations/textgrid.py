@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from praatio.utilities import textgrid_io
 
 from rhythmseg.errors import InputError
-from rhythmseg.segments import Segment
+from rhythmseg.timeline.segments import Segment
 
 OVERFLOW = re.compile(r" \(overflow \d+\)$")
 # The long and the short form are the same strings and free-standing numbers; all else is comment.

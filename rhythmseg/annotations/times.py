@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from rhythmseg.audio import MAX_HOURS
+from rhythmseg.audio.stream import MAX_HOURS
 from rhythmseg.errors import InputError
 
 TIME = re.compile(r"([-+]?)((?:\d+:){0,2})((?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d{1,3})?)\s*s?")

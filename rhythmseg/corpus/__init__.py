@@ -4,10 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from rhythmseg import annotations, audio, labels
-from rhythmseg.cache import cached
+from rhythmseg import annotations
+from rhythmseg.audio import stream
+from rhythmseg.audio.cache import cached
 from rhythmseg.config import DataConfig
-from rhythmseg.corpus import checks, folder, index, ring, splits
+from rhythmseg.corpus import checks, folder, index, labels, ring, splits
 from rhythmseg.corpus.recording import PARTS, Corpus, Problem, Recording
 from rhythmseg.errors import InputError, some
 from rhythmseg.files import find_files, name_key
@@ -21,7 +22,7 @@ def read_labels(root: Path, tier: str | None) -> Corpus:
     """The annotations of a folder, with no audio opened and no label grouped."""
     if not root.is_dir():
         raise InputError("there is no such folder. Give one that holds audio files and their labels.", root)
-    files = find_files(root, {*audio.SUFFIXES, *annotations.SUFFIXES})
+    files = find_files(root, {*stream.SUFFIXES, *annotations.SUFFIXES})
     instances = ring.instance_files(files)
     corpus = Corpus(root, is_ring=bool(instances))
     if instances:

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+from rhythmseg.corpus.labels import loose, tidy
 from rhythmseg.corpus.recording import PARTS, Corpus, Recording
 from rhythmseg.errors import InputError, some
 from rhythmseg.files import is_empty
-from rhythmseg.labels import loose, tidy
-from rhythmseg.segments import Segment
+from rhythmseg.timeline.segments import Segment
 
 SLACK_SECONDS = 0.5  # How far a hand may slip: past the end of the audio, or into the next section.
 

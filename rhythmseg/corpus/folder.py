@@ -5,13 +5,14 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from rhythmseg import annotations, audio
+from rhythmseg import annotations
 from rhythmseg.annotations import Annotation, NotAnnotations
+from rhythmseg.audio import stream
 from rhythmseg.corpus import index
 from rhythmseg.corpus.recording import Corpus, Recording
 from rhythmseg.errors import InputError, some
 from rhythmseg.files import composed, is_empty, name_key
-from rhythmseg.segments import Segment, are_alike
+from rhythmseg.timeline.segments import Segment, are_alike
 
 ADDED_BY_EDITORS = re.compile(r"(\.audacity|(\.table\.\d+)?\.selections)$", re.IGNORECASE)
 MAY_BE_NOTES = (".txt", ".json")
@@ -20,7 +21,7 @@ MAY_BE_NOTES = (".txt", ".json")
 def find_recordings(corpus: Corpus, files: list[Path], tier: str | None) -> None:
     """Labels without audio become recordings too, since `score` needs none."""
     sounds: dict[str, list[Path]] = defaultdict(list)
-    for path in (path for path in files if path.suffix.lower() in audio.SUFFIXES):
+    for path in (path for path in files if path.suffix.lower() in stream.SUFFIXES):
         sounds[name_key(_stem(path, corpus))].append(path)
     corpus.has_audio, endings = bool(sounds), _by_ending(sounds)
     recordings: dict[str, Recording] = {}
@@ -95,7 +96,7 @@ def _stem(path: Path, corpus: Corpus) -> str:
     stem = path.relative_to(corpus.root).with_suffix("")
     if path.suffix.lower() in annotations.SUFFIXES:
         stem = Path(ADDED_BY_EDITORS.sub("", stem.as_posix()))
-        stem = stem.with_suffix("") if stem.suffix.lower() in audio.SUFFIXES else stem
+        stem = stem.with_suffix("") if stem.suffix.lower() in stream.SUFFIXES else stem
     return composed(stem.as_posix())
 
 

@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from rhythmseg import audio
 from rhythmseg.annotations import spreadsheet
 from rhythmseg.annotations.times import seconds
+from rhythmseg.audio import stream
+from rhythmseg.corpus.labels import loose, tidy
 from rhythmseg.corpus.recording import PARTS, Corpus, Recording
 from rhythmseg.errors import InputError, suggestion
 from rhythmseg.files import name_key, read_text
-from rhythmseg.labels import loose, tidy
 
 NAME = "recordings.csv"
 COLUMNS = {name: name for name in ("file", "performer", "piece", "split", "start", "end")}
@@ -51,7 +51,7 @@ def apply_index(corpus: Corpus, files: Iterable[Path]) -> None:
 
 def _key(name: str) -> str:
     path = PurePosixPath(name_key(name))
-    return str(path.with_suffix("") if path.suffix in audio.SUFFIXES else path)
+    return str(path.with_suffix("") if path.suffix in stream.SUFFIXES else path)
 
 
 def _name(key: str) -> str:

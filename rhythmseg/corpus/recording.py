@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rhythmseg.cache import CachedAudio
+from rhythmseg.audio.cache import CachedAudio
 from rhythmseg.errors import InputError, located
-from rhythmseg.segments import Segment
+from rhythmseg.timeline.segments import Segment
 
 PARTS = ("train", "val", "test")
 

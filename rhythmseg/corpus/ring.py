@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 
-from rhythmseg import annotations, audio
+from rhythmseg import annotations
+from rhythmseg.audio import stream
 from rhythmseg.corpus.recording import Corpus, Recording
 from rhythmseg.errors import InputError
 from rhythmseg.files import composed, name_key
@@ -46,7 +47,7 @@ def find_recordings(corpus: Corpus, instances: list[Path], files: list[Path]) ->
             )
         except InputError as error:
             corpus.fail(error)
-    for path in (path for path in files if path.suffix.lower() in audio.SUFFIXES):
+    for path in (path for path in files if path.suffix.lower() in stream.SUFFIXES):
         corpus.has_audio, recording = True, recordings.get(identify(path))
         if recording is None:
             corpus.warn("is left out: it is not named like an annotated act (Wagner_WWV086B-1_Krauss1953.wav).", path)

@@ -8,9 +8,9 @@ import numpy as np
 
 from rhythmseg.config import DataConfig
 from rhythmseg.corpus import PARTS, Corpus, Recording, load_corpus, split_and_check
-from rhythmseg.intervals import UNLABELLED, Intervals
-from rhythmseg.segments import Segment
 from rhythmseg.tables import table
+from rhythmseg.timeline.intervals import UNLABELLED, Intervals
+from rhythmseg.timeline.segments import Segment
 
 
 def check(data: DataConfig, kind: str | None) -> Corpus:

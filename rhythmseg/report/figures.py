@@ -12,11 +12,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from rhythmseg.corpus import Recording
-from rhythmseg.evaluation import Scorer, evidence_for
+from rhythmseg.evaluation.scorer import Scorer, evidence_for
 from rhythmseg.files import atomic
-from rhythmseg.model import Model
+from rhythmseg.model.model import Model
 from rhythmseg.runs import Run
-from rhythmseg.segments import Segment
+from rhythmseg.timeline.segments import Segment
 
 PAPER_COLOURS = {"Aniri": "#ff0000", "AniriChangzo": "#00ff00", "Jajinmori": "#0000ff", "Jinyangjo": "#ffff00"}
 PAPER_COLOURS |= {"Jungjungmori": "#ff00ff", "Jungmori": "#008080", "Others": "#000000"}

@@ -11,9 +11,9 @@ import torch
 from PIL import Image
 from torch.nn.functional import avg_pool1d
 
-from rhythmseg.audio import AudioFile
-from rhythmseg.inference import slide
-from rhythmseg.model import Model
+from rhythmseg.audio.stream import AudioFile
+from rhythmseg.detector.windows import slide
+from rhythmseg.model.model import Model
 from rhythmseg.progress import progress
 from rhythmseg.report.page import data_url
 

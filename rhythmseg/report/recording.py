@@ -8,17 +8,17 @@ from urllib.parse import quote
 
 import numpy as np
 
-from rhythmseg.audio import AudioFile
+from rhythmseg.audio.stream import AudioFile
 from rhythmseg.corpus import Recording, labels_for
-from rhythmseg.evaluation import Scorer
+from rhythmseg.evaluation.events import NO_MATCH, match
+from rhythmseg.evaluation.scorer import Scorer
 from rhythmseg.files import composed
-from rhythmseg.intervals import UNLABELLED, Intervals
-from rhythmseg.metrics.events import NO_MATCH, match
-from rhythmseg.model import Model
+from rhythmseg.model.model import Model
 from rhythmseg.progress import log
 from rhythmseg.report import media
 from rhythmseg.report.page import write_page
-from rhythmseg.segments import are_alike
+from rhythmseg.timeline.intervals import UNLABELLED, Intervals
+from rhythmseg.timeline.segments import are_alike
 
 LONGEST_EMBEDDED = 3600  # Seconds, which come to about 20 MB.
 SHORTEST_DISAGREEMENT = 0.5  # Seconds.

@@ -7,9 +7,9 @@ import numpy as np
 
 from rhythmseg import runs, tables
 from rhythmseg.corpus import PARTS, Corpus
-from rhythmseg.evaluation import ENOUGH_RECORDINGS, Scorer
-from rhythmseg.metrics import Scores
-from rhythmseg.model import Model
+from rhythmseg.evaluation.means import Scores
+from rhythmseg.evaluation.scorer import ENOUGH_RECORDINGS, Scorer
+from rhythmseg.model.model import Model
 from rhythmseg.report.figures import draw_figures
 from rhythmseg.report.page import data_url, write_page
 

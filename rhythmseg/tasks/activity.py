@@ -4,10 +4,10 @@ import numpy as np
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from rhythmseg import decoding
-from rhythmseg.evidence import Evidence, Frames, Thresholds
-from rhythmseg.intervals import UNLABELLED, Intervals
 from rhythmseg.tasks.base import CONFIDENCES, Task
+from rhythmseg.timeline import decoding
+from rhythmseg.timeline.evidence import Evidence, Frames, Thresholds
+from rhythmseg.timeline.intervals import UNLABELLED, Intervals
 
 LEVELS = np.arange(1, 10) / 10
 

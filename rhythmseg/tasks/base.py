@@ -6,11 +6,11 @@ from abc import ABC, abstractmethod
 import numpy as np
 from torch import Tensor, nn
 
-from rhythmseg import decoding
 from rhythmseg.config import Config
 from rhythmseg.errors import InputError
-from rhythmseg.evidence import Evidence, Frames, Thresholds
-from rhythmseg.intervals import Intervals
+from rhythmseg.timeline import decoding
+from rhythmseg.timeline.evidence import Evidence, Frames, Thresholds
+from rhythmseg.timeline.intervals import Intervals
 
 Window = tuple[int, np.ndarray]  # Its first frame, and what `Task.summarise` made of it.
 LENGTH_FRAMES = 128

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from rhythmseg import decoding
-from rhythmseg.evidence import Evidence, Frames, Thresholds
-from rhythmseg.intervals import LONGEST_GAP, UNLABELLED, Intervals
 from rhythmseg.tasks.base import Window
 from rhythmseg.tasks.mask import MaskTask
+from rhythmseg.timeline import decoding
+from rhythmseg.timeline.evidence import Evidence, Frames, Thresholds
+from rhythmseg.timeline.intervals import LONGEST_GAP, UNLABELLED, Intervals
 
 SPREAD = 0.15  # Seconds, of the bell around a change.
 CHANGE_WEIGHT = 8

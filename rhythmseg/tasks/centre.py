@@ -13,8 +13,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
 from rhythmseg.config import Config
 from rhythmseg.errors import InputError
-from rhythmseg.intervals import Intervals
 from rhythmseg.tasks.detection import DetectionTask
+from rhythmseg.timeline.intervals import Intervals
 
 PADDING = -1
 CENTRE_SPREAD, EDGE_SPREAD, SNAP_SPREAD = 1 / 7, 1 / 60, 1 / 8  # As shares of an event's length.

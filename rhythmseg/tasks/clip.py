@@ -6,8 +6,8 @@ import numpy as np
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from rhythmseg.intervals import Intervals
 from rhythmseg.tasks.base import Task
+from rhythmseg.timeline.intervals import Intervals
 
 
 class ClipTask(Task):

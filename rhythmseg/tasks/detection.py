@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from rhythmseg import decoding
-from rhythmseg.evidence import Candidates, Evidence, Thresholds
-from rhythmseg.intervals import Intervals
 from rhythmseg.tasks.base import CONFIDENCES, Task, Window
-from rhythmseg.timing import DECIMALS
+from rhythmseg.timeline import decoding
+from rhythmseg.timeline.evidence import Candidates, Evidence, Thresholds
+from rhythmseg.timeline.intervals import Intervals
+from rhythmseg.timeline.timing import DECIMALS
 
 
 class DetectionTask(Task):

@@ -10,9 +10,9 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from rhythmseg.config import Config
-from rhythmseg.intervals import Intervals, iou
 from rhythmseg.networks import ANCHORS
 from rhythmseg.tasks.detection import DetectionTask
+from rhythmseg.timeline.intervals import Intervals, iou
 
 EMPTY, OBJECT, PADDING = 0, 1, -1
 LOSS_WEIGHTS = {"object": 5, "no_object": 1, "coordinates": 5, "class": 1}

@@ -4,8 +4,8 @@ import numpy as np
 from torch import Tensor
 from torch.nn.functional import nll_loss
 
-from rhythmseg.intervals import UNLABELLED, Intervals
 from rhythmseg.tasks.base import Task
+from rhythmseg.timeline.intervals import UNLABELLED, Intervals
 
 
 class MaskTask(Task):

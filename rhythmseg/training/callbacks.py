@@ -12,7 +12,7 @@ import torch
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.plugins import TorchCheckpointIO
 
-from rhythmseg.evaluation import evaluate
+from rhythmseg.evaluation.scorer import evaluate
 from rhythmseg.files import atomic
 from rhythmseg.progress import log, progress
 

@@ -16,11 +16,11 @@ from rhythmseg.corpus import Recording, load_corpus, split_and_check, stop_on_er
 from rhythmseg.corpus.demo import demo_corpus
 from rhythmseg.corpus.splits import keep_earlier_split
 from rhythmseg.errors import InputError, some
-from rhythmseg.hardware import my_share
-from rhythmseg.intervals import Intervals
+from rhythmseg.model.hardware import my_share
 from rhythmseg.progress import log
-from rhythmseg.segments import Segment
 from rhythmseg.tasks import TASKS, Task
+from rhythmseg.timeline.intervals import Intervals
+from rhythmseg.timeline.segments import Segment
 
 FEWEST_EPOCH_STEPS = 50
 SHORTEST_SPLICE = 0.1  # Of a window.

@@ -9,9 +9,9 @@ from lightning.pytorch import LightningModule
 
 from rhythmseg.corpus import Recording
 from rhythmseg.errors import InputError
-from rhythmseg.evaluation import Scorer
-from rhythmseg.metrics import Scores
-from rhythmseg.model import Model
+from rhythmseg.evaluation.means import Scores
+from rhythmseg.evaluation.scorer import Scorer
+from rhythmseg.model.model import Model
 from rhythmseg.training.callbacks import Budget
 
 WARM_UP = 0.03  # Of the budget.

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from rhythmseg.evaluation import evaluate
-from rhythmseg.held_out import held_out, with_overrides
-from rhythmseg.model import Model
+from rhythmseg.evaluation.held_out import held_out, with_overrides
+from rhythmseg.evaluation.scorer import evaluate
+from rhythmseg.model.model import Model
 from rhythmseg.training.processes import launch, quieten
 from rhythmseg.training.trainer import check_trainer_keys
 

@@ -14,10 +14,11 @@ from rhythmseg import runs
 from rhythmseg.config import Config
 from rhythmseg.corpus import PARTS, Corpus
 from rhythmseg.errors import InputError
-from rhythmseg.evaluation import evaluate
-from rhythmseg.hardware import describe
-from rhythmseg.held_out import remember
-from rhythmseg.model import Model
+from rhythmseg.evaluation.held_out import remember
+from rhythmseg.evaluation.scorer import evaluate
+from rhythmseg.evaluation.tuning import Validation
+from rhythmseg.model.hardware import describe
+from rhythmseg.model.model import Model
 from rhythmseg.progress import log
 from rhythmseg.report.run import report_run
 from rhythmseg.tasks import TASKS
@@ -27,7 +28,6 @@ from rhythmseg.training.module import Learner
 from rhythmseg.training.processes import launch, quieten, refusing_bad_settings
 from rhythmseg.training.start import earlier_split, start_from, with_earlier_reach
 from rhythmseg.training.trainer import check_trainer_keys, make_trainer
-from rhythmseg.tuning import Validation
 
 
 def fit(config: Config) -> runs.Run | None:

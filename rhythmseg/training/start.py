@@ -5,8 +5,8 @@ from dataclasses import asdict, replace
 from rhythmseg.config import Config, flatten
 from rhythmseg.corpus import Corpus
 from rhythmseg.errors import InputError, some
-from rhythmseg.held_out import own_recordings, refuse_seen
-from rhythmseg.model import Model
+from rhythmseg.evaluation.held_out import own_recordings, refuse_seen
+from rhythmseg.model.model import Model
 from rhythmseg.networks import build_network
 from rhythmseg.progress import log
 

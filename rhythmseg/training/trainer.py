@@ -12,7 +12,7 @@ from lightning.pytorch.loggers import Logger
 
 from rhythmseg.config import BUDGET_KEYS, Config
 from rhythmseg.errors import InputError, suggestion
-from rhythmseg.hardware import has_bf16
+from rhythmseg.model.hardware import has_bf16
 from rhythmseg.runs import BEST
 from rhythmseg.training.callbacks import AtomicCheckpoints, Budget, KeepBest, Survive
 from rhythmseg.training.processes import placement, refusing_bad_settings

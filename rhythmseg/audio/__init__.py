@@ -1,0 +1,1 @@
+"""Sound from files and arrays: streams, the cache and fingerprints."""

@@ -1,0 +1,9 @@
+"""Options of the commands that read or write annotation files."""
+
+from argparse import ArgumentParser
+
+FORMATS = "csv (the default), tsv, audacity, sonic-visualiser, textgrid, label-studio, jams or lab"
+
+
+def add_reading_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--tier", help="which tier or annotator to read, or `all`")

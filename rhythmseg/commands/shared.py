@@ -1,0 +1,50 @@
+"""Options and output that several commands have in common."""
+
+import gc
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rhythmseg import load
+
+if TYPE_CHECKING:
+    from rhythmseg.model.model import Model
+
+
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, help="a model.ckpt, or its run folder")
+
+
+def add_device(parser: ArgumentParser) -> None:
+    parser.add_argument("--device", help="cpu, cuda or cuda:N (default: the GPU if there is one)")
+
+
+def add_threshold(parser: ArgumentParser) -> None:
+    meaning = "for events: one confidence from 0 to 1, in place of the tuned thresholds"
+    parser.add_argument("--threshold", type=float, help=meaning)
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+
+
+def add_settings(parser: ArgumentParser, examples: str) -> None:
+    """Whatever argparse does not know reaches the command as `args.overrides`."""
+    parser.epilog = f"Settings follow as key=value, such as {examples}."
+    parser.set_defaults(takes_overrides=True)
+
+
+def open_model(args: Namespace, device: str | None) -> "Model":
+    """Importing torch makes a million objects and no garbage, so searching them for some would only cost a second."""
+    gc.disable()
+    try:
+        return load(args.model, device)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def show_scores(scores: dict[str, Any], parts: list[str], as_json: bool) -> None:
+    from rhythmseg import files, tables
+
+    print(files.as_json(scores).rstrip() if as_json else tables.summary(scores, parts))

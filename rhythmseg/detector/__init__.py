@@ -1,0 +1,1 @@
+"""What every detector shares, whether it is a trained model or not. It needs no torch."""

@@ -1,0 +1,120 @@
+"""Many labelled intervals as arrays, and how they overlap."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rhythmseg.timeline.segments import Segment
+
+UNLABELLED = -1
+LONGEST_GAP = 1.0  # Nobody knows when a change came within a longer unlabelled stretch.
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """Columns of equal length. `label` indexes a list of names that is kept elsewhere."""
+
+    start: np.ndarray
+    end: np.ndarray
+    label: np.ndarray
+    confidence: np.ndarray
+
+    @staticmethod
+    def of(segments: Sequence[Segment], labels: Sequence[str]) -> Intervals:
+        index = {label: number for number, label in enumerate(labels)}
+        return Intervals(
+            np.array([segment.start for segment in segments], np.float64),
+            np.array([segment.end for segment in segments], np.float64),
+            np.array([index[segment.label] for segment in segments], np.int64),
+            np.array([1.0 if segment.confidence is None else segment.confidence for segment in segments], np.float64),
+        )
+
+    @staticmethod
+    def join(parts: Sequence[Intervals]) -> Intervals:
+        return Intervals(*(np.concatenate(column) for column in zip(*(part.columns for part in parts))))
+
+    @property
+    def columns(self) -> tuple[np.ndarray, ...]:
+        return self.start, self.end, self.label, self.confidence
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def __getitem__(self, rows: np.ndarray) -> Intervals:
+        return Intervals(*(column[rows] for column in self.columns))
+
+    def clipped(self, start: float, end: float) -> Intervals:
+        clipped = Intervals(self.start.clip(start, end), self.end.clip(start, end), self.label, self.confidence)
+        return clipped[clipped.end > clipped.start]
+
+    def near(self, start: float, seconds: float) -> Intervals:
+        """Those that reach into a stretch, whole, with times counted from its start."""
+        near = self[(self.end > start) & (self.start < start + seconds)]
+        return Intervals(near.start - start, near.end - start, near.label, near.confidence)
+
+    def is_centred_in(self, start: float, end: float) -> np.ndarray:
+        centre = (self.start + self.end) / 2
+        return (start <= centre) & (centre < end)
+
+    def centred_in(self, start: float, end: float) -> Intervals:
+        return self[self.is_centred_in(start, end)]
+
+    def counted_in(self, start: float, end: float) -> Intervals:
+        """An event counts in an annotated stretch if its centre lies there, and is cut to it."""
+        return self.centred_in(start, end).clipped(start, end)
+
+    def in_order(self) -> Intervals:
+        return self[np.lexsort((self.label, self.end, self.start))]
+
+    def segments(self, labels: Sequence[str]) -> list[Segment]:
+        rows = zip(*(column.tolist() for column in self.in_order().columns))
+        return [Segment(start, end, labels[label], confidence) for start, end, label, confidence in rows]
+
+    def label_at(self, times: np.ndarray) -> np.ndarray:
+        """The label at each of the sorted `times`. Where sections overlap, the one that starts later counts."""
+        labels = np.full(len(times), UNLABELLED)
+        ordered = self[np.lexsort((-self.end, self.start))]
+        for first, last, label in zip(
+            times.searchsorted(ordered.start), times.searchsorted(ordered.end), ordered.label
+        ):
+            labels[first:last] = label
+        return labels
+
+    def active_at(self, times: np.ndarray, classes: int) -> np.ndarray:
+        """Whether each class sounds at each of the sorted `times`, as (times, classes)."""
+        changes = np.zeros((len(times) + 1, classes), np.int32)
+        np.add.at(changes, (times.searchsorted(self.start), self.label), 1)
+        np.add.at(changes, (times.searchsorted(self.end), self.label), -1)
+        return changes.cumsum(0, dtype=np.int32)[:-1] > 0
+
+    def end_to_end(self, span: float) -> Intervals:
+        """Each class on its own stretch of one time line, so that only equal labels can overlap."""
+        return Intervals(self.start + self.label * span, self.end + self.label * span, self.label, self.confidence)
+
+
+def iou(start_a: np.ndarray, end_a: np.ndarray, start_b: np.ndarray, end_b: np.ndarray) -> np.ndarray:
+    shared = (np.minimum(end_a, end_b) - np.maximum(start_a, start_b)).clip(0)
+    # Rounded, so that an overlap of exactly one half does not depend on the last bit of a subtraction.
+    return (shared / (np.maximum(end_a, end_b) - np.minimum(start_a, start_b))).round(9)
+
+
+def overlaps(a: Intervals, b: Intervals) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows of `a`, rows of `b` and IoU for each overlapping pair with one label. Time grows with the pairs found."""
+    span = max(a.end.max(initial=0), b.end.max(initial=0)) + 1
+    spread_a, spread_b = a.end_to_end(span), b.end_to_end(span)
+    outer_a, inner_b = _starts_within(spread_a, spread_b, ties=True)
+    outer_b, inner_a = _starts_within(spread_b, spread_a, ties=False)
+    rows_a, rows_b = np.concatenate([outer_a, inner_a]), np.concatenate([inner_b, outer_b])
+    return rows_a, rows_b, iou(a.start[rows_a], a.end[rows_a], b.start[rows_b], b.end[rows_b])
+
+
+def _starts_within(outer: Intervals, inner: Intervals, ties: bool) -> tuple[np.ndarray, np.ndarray]:
+    order = inner.start.argsort()
+    starts = inner.start[order]
+    first = starts.searchsorted(outer.start, "left" if ties else "right")
+    counts = (starts.searchsorted(outer.end) - first).clip(0)
+    offsets = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+    return np.repeat(np.arange(len(outer)), counts), order[np.repeat(first, counts) + offsets]
