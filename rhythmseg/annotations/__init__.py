@@ -26,6 +26,8 @@ class Annotation:
     segments: list[Segment]
     audio_name: str = ""
     duration: float = 0.0
+    is_prediction: bool = False
+    sample_rate: int | None = None
 
     @property
     def end(self) -> float:
