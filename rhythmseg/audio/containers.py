@@ -1,15 +1,24 @@
-"""What a media file says about its own length, so that one that is cut off is never read short in silence."""
+"""What a media file says about its own length and start, so that it is never read short or shifted in silence."""
 
 import os
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-LENGTH_IS_GUESSED = ("aac", "mpeg", "avi", "asf")  # From the bit rate, as for an MP3 with no length header.
+# From the bit rate or the last packet, as for an MP3 with no length header.
+LENGTH_IS_GUESSED = ("aac", "ac3", "eac3", "amr", "mpeg", "mpegts", "avi", "asf")
+ID3_HEADER = re.compile(rb"ID3[\2-\4]\0.([\0-\x7f]{4})", re.DOTALL)
+ID3_HEADER_BYTES = 10
+MP3_LENGTH_HEADER = re.compile(rb"(?:Xing|Info)\0\0\0[\3\7\x0b\x0f].{4}(.{4})", re.DOTALL)
+MP3_END_TAGS = (b"TAG", b"APETAGEX", b"LYRICSBEGIN")
 
 
-def stated_duration(container: Any) -> float | None:
+def stated_duration(path: Path, container: Any) -> float | None:
     stream, name = container.streams.audio[0], container.format.name
-    if name in LENGTH_IS_GUESSED or (name == "mp3" and not stream.start_time):
+    if name in LENGTH_IS_GUESSED:
+        return None
+    if name == "mp3" and (not stream.start_time or _mp3_outgrew_its_header(path)):
         return None
     if stream.duration:
         return float(stream.duration * stream.time_base)
@@ -17,6 +26,36 @@ def stated_duration(container: Any) -> float | None:
         hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))
         return hours * 3600 + minutes * 60 + seconds - _start(stream)
     return None
+
+
+def _mp3_outgrew_its_header(path: Path) -> bool:
+    """Where MP3 files were joined end to end, the header tells only of the first, and FFmpeg guesses the length."""
+    with path.open("rb") as file:
+        tag = ID3_HEADER.match(file.read(ID3_HEADER_BYTES))
+        start = file.seek(_tag_end(tag) if tag else 0)
+        header = MP3_LENGTH_HEADER.search(file.read(256))
+    return header is not None and path.stat().st_size - start > int.from_bytes(header[1], "big") * 17 / 16
+
+
+def without_mp3_tags(packets: Iterable[Any]) -> Iterator[Any]:
+    """Joined MP3 files have tags in the middle, which players skip. A tag with a picture spans many packets."""
+    tag_bytes_left = 0
+    for packet in packets:
+        data = bytes(packet)
+        if data and tag_bytes_left > 0:
+            tag_bytes_left -= len(data)
+        elif data.startswith((b"ID3", *MP3_END_TAGS)):
+            tag = ID3_HEADER.search(data)
+            tag_bytes_left = _tag_end(tag) - len(data) if tag else 0
+        else:
+            yield packet
+
+
+def _tag_end(header: re.Match[bytes]) -> int:
+    size = 0
+    for byte in header[1]:
+        size = size * 128 + byte
+    return header.end() + size
 
 
 def sound_delay(container: Any) -> float:

@@ -4,19 +4,17 @@ import hashlib
 import itertools
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from filelock import FileLock
 
 from rhythmseg import __version__
-from rhythmseg.audio import cache
+from rhythmseg.audio import cache, sealed
 from rhythmseg.corpus import Recording
 from rhythmseg.errors import InputError, suggestion
 from rhythmseg.evaluation.means import Scores
 from rhythmseg.evaluation.scorer import Scorer, evidence_for
-from rhythmseg.files import atomic
 from rhythmseg.model.hardware import my_share
 from rhythmseg.model.model import Model
 from rhythmseg.progress import log, progress
@@ -90,17 +88,17 @@ def _stored_evidence(model: Model, recording: Recording) -> Evidence:
     path = cache.folder() / "evidence" / f"{key.hexdigest()}.npz"
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            _save(evidence_for(model, recording), path)
-    with np.load(path) as stored:
-        columns, duration = list(stored.values()), recording.audio.duration
+        columns = sealed.read_arrays(path, path.name)
+        if columns is None:
+            columns = _columns(evidence_for(model, recording))
+            sealed.write_arrays(path, columns, path.name)
+    duration = recording.audio.duration
     if len(columns) <= 2:
         return Frames(columns[0], model.labels, duration, model.task.grid, *columns[1:])
     start, end, label, confidence = columns
     return Candidates(start, end, label, confidence, model.labels, duration)
 
 
-def _save(evidence: Evidence, path: Path) -> None:
+def _columns(evidence: Evidence) -> list[np.ndarray]:
     columns = (evidence.probabilities, evidence.changes) if isinstance(evidence, Frames) else evidence.columns
-    with atomic(path) as file:
-        np.savez(file, *(column for column in columns if column is not None))
+    return [column for column in columns if column is not None]
