@@ -66,7 +66,7 @@ def show_false_matches(files: list[Path], index: SoundIndex) -> None:
             print(f"{path} is taken for {files[other]}")
             matches += 1
     hours = sum(cached(path, None).duration for path in files) / 3600
-    size = sum(len(sketch.to_bytes()) for sketch in index.sketches)
+    size = sum(len(sketch.as_text()) for sketch in index.sketches)
     print(f"{len(files)} recordings, {hours:.1f} h: {matches} matches, found in {time.process_time() - began:.1f} s.")
     print(f"A model would store {size / hours / 1000:.0f} kB for each hour.")
 

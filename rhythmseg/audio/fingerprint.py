@@ -7,6 +7,7 @@ model format.
 
 from __future__ import annotations
 
+import base64
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -38,11 +39,12 @@ class Sketch:
     words: np.ndarray
     step: int
 
-    def to_bytes(self) -> bytes:
-        return bytes([self.step]) + self.words.astype("<u4").tobytes()
+    def as_text(self) -> str:
+        return base64.b64encode(bytes([self.step]) + self.words.astype("<u4").tobytes()).decode()
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> Sketch:
+    def from_text(cls, text: str) -> Sketch:
+        data = base64.b64decode(text)
         return cls(np.frombuffer(data, "<u4", offset=1), data[0])
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from rhythmseg.corpus.labels import loose, tidy
 from rhythmseg.corpus.recording import PARTS, Corpus, Recording
+from rhythmseg.corpus.twins import twin_names
 from rhythmseg.errors import InputError, some
 from rhythmseg.files import is_empty
 from rhythmseg.timeline.segments import Segment
@@ -100,22 +101,39 @@ def _overlaps(segments: list[Segment]) -> Iterator[tuple[Segment, Segment]]:
 
 
 def check_splits(corpus: Corpus) -> None:
-    by_sound: dict[str, Recording] = {}
-    by_labels: dict[tuple, Recording] = {}
-    for recording in (recording for recording in corpus.recordings if recording.split):
-        twin = by_sound.setdefault(recording.audio.digest, recording)
-        alike = by_labels.setdefault((round(recording.audio.duration), *recording.segments), recording)
-        if twin.audio_file != recording.audio_file and twin.split != recording.split:
-            message = f"({recording.split}) is the same audio as {twin.name} ({twin.split}). Remove one of them."
-            corpus.fail(InputError(message, recording.audio_file))
-        elif twin.audio_file != recording.audio_file:
-            corpus.warn(f"is the same audio as {twin.name}, so it counts twice.", recording.audio_file)
-        elif alike.split != recording.split and len(recording.segments) > 2:
-            message = f"({recording.split}) has the length and labels of {alike.name} ({alike.split})."
-            corpus.warn(f"{message} If it is a copy, remove it.", recording.audio_file)
+    _check_twins(corpus)
     labels = set(corpus.labels)
     for part in (part for part in PARTS if corpus.part(part)):
         if missing := sorted(labels - {segment.label for each in corpus.part(part) for segment in each.annotated}):
             effect = "cannot be learnt" if part == "train" else "will be shown as absent"
             remedy = "Label more recordings, change the split, or narrow data.labels."
             corpus.warn(f"the {part} split has no {some(missing, 20)}, which {effect}. {remedy}", corpus.root)
+
+
+def _check_twins(corpus: Corpus) -> None:
+    recordings = {recording.name: recording for recording in corpus.recordings if recording.split}
+    if not recordings:
+        return
+    earlier_twins = defaultdict(list)
+    for earlier, later in twin_names(corpus):
+        if earlier in recordings and later in recordings:
+            earlier_twins[later].append(recordings[earlier])
+
+    by_labels: dict[tuple, Recording] = {}
+    for name, recording in recordings.items():
+        alike = by_labels.setdefault((round(recording.audio.duration), *recording.segments), recording)
+        parted = [twin for twin in earlier_twins[name] if twin.split != recording.split]
+        if parted:
+            message = f"({recording.split}) {_relation(recording, parted[0])} ({parted[0].split})."
+            corpus.fail(InputError(f"{message} Remove one of them, or give both one split.", recording.audio_file))
+        elif earlier_twins[name]:
+            corpus.warn(f"{_relation(recording, earlier_twins[name][0])}, so it counts twice.", recording.audio_file)
+        elif alike.split != recording.split and len(recording.segments) > 2:
+            message = f"({recording.split}) has the length and labels of {alike.name} ({alike.split})."
+            corpus.warn(f"{message} If it is a copy, remove it.", recording.audio_file)
+
+
+def _relation(recording: Recording, twin: Recording) -> str:
+    if recording.audio.digest == twin.audio.digest:
+        return f"is the same audio as {twin.name}"
+    return f"is the same audio, in a copy or an excerpt, as {twin.name}"

@@ -26,6 +26,7 @@ class Recording:
     start: float = 0.0
     end: float = math.inf
     is_clip: bool = False
+    is_draft: bool = False  # Its labels are still exactly a model's output.
     decoded: CachedAudio | None = None
 
     @property
@@ -73,6 +74,7 @@ class Corpus:
     choice: object = None
     classes: dict[str, str | None] = field(default_factory=dict)
     left_out: list[Segment] = field(default_factory=list)
+    twins: list[tuple[str, str]] | None = None  # Kept here by `twins.twin_names`.
 
     @property
     def labels(self) -> list[str]:

@@ -1,69 +1,69 @@
-"""Which recordings train, which validate and which test. Nothing here depends on the run's seed."""
+"""Which recordings train, which validate and which test. Nothing here depends on the run's seed.
+
+Twins always share a split, and a draft never validates or tests.
+"""
 
 import random
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from rhythmseg.config import SPLITS, DataConfig, parse_fold
-from rhythmseg.corpus import ring
+from rhythmseg.corpus import dealing, ring, twins
 from rhythmseg.corpus.recording import PARTS, Corpus, Recording
 from rhythmseg.errors import InputError, some
 from rhythmseg.progress import log
 
-SHARES = (0.7, 0.15, 0.15)
-TRIES = 200
+HELD_OUT = ("val", "test")
+FEWEST_CLIPS = 5
+CLIPS_FOR_EACH_VALIDATED = 8
 
 
 def split_corpus(corpus: Corpus, data: DataConfig) -> None:
     """Set each recording's `split`."""
-    recordings = corpus.recordings
     if data.split == "random_clips":
-        corpus.recordings = _random_clips(recordings, data.fold)
-    elif not data.split and not data.fold and any(recording.split for recording in recordings):
+        _split_clips(corpus, data.fold)
+    elif not data.split and not data.fold and any(recording.split for recording in corpus.recordings):
         _check_given(corpus)
     else:
         by = SPLITS[data.split] if data.split else _default_grouping(corpus, data.fold)
-        keys = [recording.audio.digest if by == "recording" else getattr(recording, by) for recording in recordings]
-        if missing := [recording.name for recording, key in zip(recordings, keys) if not key]:
-            raise InputError(
-                f"there is no {by} for {some(missing)}. Fill it in recordings.csv, or set data.split=recording."
-            )
-        parts = None
-        if corpus.is_ring and not data.fold and by != "recording":
-            parts = ring.version_split(set(keys)) if by == "performer" else ring.act_split(set(keys))
-        parts = parts or _balanced_split(recordings, keys, by, data.fold)
-        corpus.recordings = [replace(each, split=parts[key]) for each, key in zip(recordings, keys) if key in parts]
-        if by != "recording":
-            for part in PARTS[1:]:
-                log.info(
-                    f"Held out for {part}, by {by}: {some(sorted(key for key in parts if parts[key] == part), 20)}"
-                )
+        _split_groups(corpus, by, data.fold)
 
 
 def keep_earlier_split(corpus: Corpus, earlier: dict[str, str]) -> bool:
     """`earlier` has the split of each sound that a model knows. Returns whether that fits this corpus.
 
-    A new recording trains, unless its performer or piece was held out.
+    A new recording trains, unless its performer, its piece or its twin was held out.
     """
     recordings = [each for each in corpus.recordings if each.decoded]
-    known = [(each, earlier[each.audio.digest]) for each in recordings if each.audio.digest in earlier]
-    if {split for _, split in known} < set(PARTS) or any(each.split for each in recordings):
+    known = {each.name: earlier[each.audio.digest] for each in recordings if each.audio.digest in earlier}
+    filled = {known.get(each.name) for each in recordings if not each.is_draft}
+    if not filled >= set(PARTS) or any(each.split for each in recordings):
         return False
     log.info("Keeping the earlier model's split.")
-    homes: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for each, split in known:
-        for group in each.groups:
-            homes[group].add(split)
+
+    homes: dict[tuple[str, str], set[str]] = defaultdict(set)  # The splits of each performer and of each piece.
+    for recording in recordings:
+        if recording.name in known:
+            for group in recording.groups:
+                homes[group].add(known[recording.name])
     mixed = {by for (by, _), splits in homes.items() if len(splits) > 1}  # The earlier split was not by these.
-    for each in recordings:
-        splits = set().union(*(homes[group] for group in each.groups if group[0] not in mixed))
-        if len(splits) > 1:
-            remedy = "Give every recording a split in recordings.csv."
-            raise InputError(f"has its performer in one split and its piece in another. {remedy}", each.audio_file)
-        each.split = earlier.get(each.audio.digest) or next(iter(splits), "train")
+
+    # Twins go first, so that a new performer follows a recording of theirs whose twin was held out.
+    for family in sorted(twins.families(corpus), key=len, reverse=True):
+        groups = [group for recording in family for group in recording.groups if group[0] not in mixed]
+        splits = {known[recording.name] for recording in family if recording.name in known}
+        splits.update(*(homes[group] for group in groups))
+        new = [recording for recording in family if recording.name not in known]
+        if new and len(splits) > 1:
+            message = "belongs to two splits, by its performer, its piece or a copy of it."
+            raise InputError(f"{message} Give every recording a split in recordings.csv.", new[0].audio_file)
+        split = min(splits, default="train")
+        for recording in family:
+            recording.split = known.get(recording.name, split)
+        if new and len(family) > 1:
+            for group in groups:
+                homes[group].add(split)
+    _leave_out_held_out_drafts(corpus)
     return True
 
 
@@ -81,77 +81,111 @@ def _check_given(corpus: Corpus) -> None:
 
 
 def _default_grouping(corpus: Corpus, fold: str | None) -> str:
-    performers = {recording.performer for recording in corpus.recordings} - {""}
+    performers = {recording.performer for recording in corpus.recordings if not recording.is_draft} - {""}
     if corpus.is_ring or len(performers) >= 3 or (performers and fold):
         return "performer"
     log.info("Holding out recordings. To hold out performers, name three or more in recordings.csv.")
     return "recording"
 
 
-def _balanced_split(recordings: list[Recording], keys: list[str], by: str, fold: str | None) -> dict[str, str]:
-    groups = {key: row for row, key in enumerate(dict.fromkeys(keys))}
-    number, folds = parse_fold(fold) if fold else (0, 0)
-    needed = 4 if folds == 2 else max(3, folds)
-    if len(groups) < needed:
-        remedy = (
-            "Add recordings, or cut a long one into several files."
-            if by == "recording"
-            else "Set data.split=recording."
+def _split_groups(corpus: Corpus, by: str, fold: str | None) -> None:
+    """`by` is performer, piece or recording."""
+    keys = {each.name: each.audio.digest if by == "recording" else getattr(each, by) for each in corpus.recordings}
+    if missing := [name for name, key in keys.items() if not key]:
+        remedy = "Fill it in recordings.csv, or set data.split=recording."
+        raise InputError(f"there is no {by} for {some(missing)}. {remedy}")
+    checked_keys = {each.name: keys[each.name] for each in corpus.recordings if not each.is_draft}
+
+    splits = None
+    if corpus.is_ring and not fold and by != "recording":
+        owned = set(checked_keys.values())
+        splits = ring.version_split(owned) if by == "performer" else ring.act_split(owned)
+    if splits is None:
+        splits = _dealt_splits(corpus, checked_keys, by, fold)
+    if by != "recording":
+        for part in HELD_OUT:
+            log.info(f"Held out for {part}, by {by}: {some(sorted(key for key in splits if splits[key] == part), 20)}")
+
+    corpus.recordings = [
+        replace(each, split=splits.get(keys[each.name], "train"))
+        for each in corpus.recordings
+        if keys[each.name] in splits or each.is_draft  # The Ring's own split has no place for some versions.
+    ]
+    _leave_out_held_out_drafts(corpus)
+
+
+def _dealt_splits(corpus: Corpus, keys: dict[str, str], by: str, fold: str | None) -> dict[str, str]:
+    """The split of each key. `keys` has that of each recording that may be held out."""
+    joined_keys = twins.joined(keys, twins.twin_names(corpus))
+    groups = defaultdict(list)
+    for recording in corpus.recordings:
+        if recording.name in keys:
+            groups[joined_keys[recording.name]].append(recording)
+
+    if len(groups) < (needed := dealing.groups_needed(fold)):
+        sentences = [f"train, val and test need at least {needed} different {by}s, and there are {len(groups)}."]
+        if len(groups) < len(set(keys.values())):
+            sentences.append("Those that share a sound count as one.")
+        if drafts := len(corpus.recordings) - len(keys):
+            sentences.append(f"Drafts that nobody has checked do not count: check some of the {drafts}.")
+        elif by == "recording":
+            sentences.append("Add recordings, or cut a long one into several files.")
+        else:
+            sentences.append("Set data.split=recording.")
+        raise InputError(" ".join(sentences))
+
+    splits = dict(zip(groups, dealing.balanced_split(list(groups.values()), fold)))
+    return {key: splits[joined_keys[name]] for name, key in keys.items()}
+
+
+def _leave_out_held_out_drafts(corpus: Corpus) -> None:
+    """Such a draft can neither be scored nor train, since what it belongs with must stay new to the model."""
+    held_out = {each.name for each in corpus.recordings if each.split in HELD_OUT}
+    scored = held_out - {each.name for each in corpus.recordings if each.is_draft}
+    for pair in twins.twin_names(corpus):
+        if scored.intersection(pair):
+            held_out.update(pair)
+    left_out = {each.name for each in corpus.recordings if each.is_draft and each.name in held_out}
+    if left_out:
+        cause = (
+            "since their performer, piece or sound is held out, and a draft that nobody has checked cannot be scored"
         )
-        raise InputError(
-            f"train, val and test need at least {needed} different {by}s, and there are {len(groups)}. {remedy}"
-        )
-    labels = {label: column for column, label in enumerate(sorted({s.label for r in recordings for s in r.segments}))}
-    seconds, counts = np.zeros(len(groups)), np.zeros((len(groups), len(labels)))
-    for recording, key in zip(recordings, keys):
-        seconds[groups[key]] += recording.seconds
-        np.add.at(counts[groups[key]], [labels[segment.label] for segment in recording.segments], 1)
-    if fold:
-        parts = np.full(len(groups), PARTS.index("test"))
-        rest = _deal(seconds, counts, [1 / folds] * folds, least=2 if folds == 2 else 1) != number - 1
-        parts[rest] = _deal(seconds[rest], counts[rest], np.array(SHARES[:2]) / sum(SHARES[:2]))
-    else:
-        parts = _deal(seconds, counts, SHARES)
-    return {key: PARTS[part] for key, part in zip(groups, parts)}
+        corpus.warn(f"the drafts for {some(sorted(left_out))} are left out, {cause}.", corpus.root)
+        corpus.recordings = [each for each in corpus.recordings if each.name not in left_out]
 
 
-def _deal(seconds: np.ndarray, counts: np.ndarray, shares: Sequence[float] | np.ndarray, least: int = 1) -> np.ndarray:
-    """A part for each group: of many shuffles, the one nearest to `shares` with the fewest classes missing."""
-    wanted, size = np.asarray(shares), len(seconds)
-    shuffler = random.Random(0)  # Unlike NumPy's generators, random() is the same in every version.
-
-    def shuffled() -> np.ndarray:
-        order = np.argsort([shuffler.random() for _ in range(size)])
-        middles = (seconds[order].cumsum() - seconds[order] / 2) / seconds.sum()
-        ranks = np.arange(1, len(wanted)) * least
-        spare = (middles.searchsorted(wanted.cumsum()[:-1]) - ranks).clip(0, size - len(wanted) * least)
-        return (np.maximum.accumulate(spare) + ranks).searchsorted(order.argsort(), "right")
-
-    def cost(parts: np.ndarray) -> float:
-        members = np.eye(len(wanted))[parts].T
-        missing = (members @ counts == 0).sum(1)
-        # A class that is never trained on is worse than one that is never scored.
-        return (missing * (1 + 9 * (wanted > 0.5))).sum() + np.abs(members @ seconds / seconds.sum() - wanted).sum()
-
-    return min((shuffled() for _ in range(TRIES)), key=cost)
-
-
-def _random_clips(recordings: list[Recording], fold: str | None) -> list[Recording]:
+def _split_clips(corpus: Corpus, fold: str | None) -> None:
     """The Pansori paper's 80/20. An eighth of the 80 validates, since early stopping must not see the test clips."""
     log.warning("warning: random_clips puts one performer on both sides, so scores are higher than on new recordings.")
-    clips = [
-        replace(recording, segments=[segment], start=segment.start, end=segment.end, is_clip=True)
-        for recording in recordings
+    families = twins.families(corpus)
+    clips = {recording.name: _clips(recording) for recording in corpus.recordings}
+    lots = []  # Clips that share a split: one alone, or all those of twins, whose clips repeat each other.
+    for family in families:
+        checked = [clip for recording in family if not recording.is_draft for clip in clips[recording.name]]
+        if len(family) == 1:
+            lots += [[clip] for clip in checked]
+        elif checked:
+            lots.append(checked)
+
+    number, folds = parse_fold(fold or "1/5")
+    if len(lots) < (needed := max(FEWEST_CLIPS, folds)):
+        counting = "Drafts do not count, and the clips of a recording and its copies count as one."
+        raise InputError(f"random_clips needs at least {needed} clips, and there are {len(lots)}. Add more. {counting}")
+    untested = 0
+    for place, lot in enumerate(dealing.shuffled_order(len(lots), random.Random(0))):
+        if place % folds == number - 1:
+            split = "test"
+        else:
+            split = "train" if untested % CLIPS_FOR_EACH_VALIDATED else "val"
+            untested += 1
+        for clip in lots[lot]:
+            clip.split = split
+    corpus.recordings = [clip for own_clips in clips.values() for clip in own_clips]
+    _leave_out_held_out_drafts(corpus)
+
+
+def _clips(recording: Recording) -> list[Recording]:
+    return [
+        replace(recording, segments=[segment], start=segment.start, end=segment.end, is_clip=True, split="train")
         for segment in recording.segments
     ]
-    number, folds = parse_fold(fold or "1/5")
-    if len(clips) < max(5, folds):
-        raise InputError(f"random_clips needs at least {max(5, folds)} clips, and there are {len(clips)}. Add more.")
-    shuffler = random.Random(0)
-    order = sorted(clips, key=lambda _: shuffler.random())
-    rest = [clip for place, clip in enumerate(order) if place % folds != number - 1]
-    for clip in order:
-        clip.split = "test"
-    for place, clip in enumerate(rest):
-        clip.split = "train" if place % 8 else "val"
-    return clips
