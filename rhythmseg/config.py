@@ -19,7 +19,16 @@ CONFIG_FOLDER = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.par
 SPLITS = {"performer": "performer", "version": "performer", "piece": "piece", "act": "piece"}
 SPLITS |= {"recording": "recording", "random_clips": "random_clips"}
 # YAML would read 10:00:00:00 or 007 as a number, and fail on a path with a bracket or a colon.
-TEXT_KEYS = {"name", "run_dir", "start_from", "data.root", "data.tier", "data.fold", "trainer.max_time"}
+TEXT_KEYS = {
+    "name",
+    "run_dir",
+    "start_from",
+    "data.root",
+    "data.tier",
+    "data.encoding",
+    "data.fold",
+    "trainer.max_time",
+}
 FEWEST_TRAINING_FRAMES = 16
 BUDGET_KEYS = {"max_steps", "max_epochs", "max_time"}
 
@@ -50,6 +59,7 @@ class DataConfig:
     fold: str | None = None
     labels: Any = None
     tier: str | None = None
+    encoding: str | None = None  # Of annotation files. By default it is detected.
     batch_size: int = 8
     balanced: bool = False
     pitch_shift: int = 0

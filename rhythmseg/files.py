@@ -10,32 +10,68 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
-
 from rhythmseg.errors import InputError
 
 RUN_MARKER = {"run.json", "splits.csv"}
-MAX_TEXT_BYTES = 50_000_000
-CP949_WORD = re.compile(rb"[\xb0-\xc8][\xa1-\xfe]|[\xa1-\xfe]{4}")  # A Hangul syllable, or two Hanja.
+MAX_FILE_BYTES = 50_000_000
+CELL = re.compile(rb"[^\t\r\n,;]+")
 
 
 class NotAnnotations(InputError):
     """A file that holds something else, such as notes kept beside the audio."""
 
 
-def read_text(path: Path) -> str:
+def read_bytes(path: Path) -> bytes:
     if not path.is_file():
         raise InputError("there is no such file. Check the path.", path)
-    if path.stat().st_size > MAX_TEXT_BYTES:
-        raise InputError(f"is over the limit of {MAX_TEXT_BYTES // 10**6} MB for a text file. Split it.", path)
-    data = path.read_bytes()
-    # A few labels are too little for the library's statistics, which read Füße as Chinese. So we set the order.
-    encodings = ["utf_8", "utf_16", *(["cp949"] if CP949_WORD.search(data) else []), "cp1252"]
-    readings = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=100)
-    text = min(readings, key=lambda reading: encodings.index(reading.encoding), default=None)
-    if text is None or "\0" in str(text):
-        raise NotAnnotations("is not text in UTF-8, UTF-16, CP949 or Windows-1252. Save it as UTF-8.", path)
-    return str(text).replace("\r\n", "\n").replace("\r", "\n")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"is over the limit of {MAX_FILE_BYTES // 10**6} MB for a text file. Split it.", path)
+    return path.read_bytes()
+
+
+def read_text(path: Path) -> str:
+    """One of our own files, such as a config or a log. They are UTF-8."""
+    try:
+        return _plain_lines(read_bytes(path).decode())
+    except UnicodeError:
+        raise InputError("is not UTF-8 text. Save it as UTF-8.", path) from None
+
+
+def decode_text(data: bytes, encoding: str | None) -> tuple[str, str | None]:
+    """The text of a user's file, and its encoding if that was a guess, as any but a form of Unicode is."""
+    chosen = check_encoding(encoding) if encoding else _likely_encoding(data)
+    try:
+        text = data.decode(chosen)
+    except UnicodeError:
+        remedy = "Save it as UTF-8, or name its encoding with --encoding or data.encoding."
+        raise InputError(f"is not text in the encoding {chosen}. {remedy}") from None
+    if "\0" in text:
+        raise NotAnnotations("is not text. Save it as UTF-8.")
+    is_sure = encoding or text.isascii() or chosen.lower().startswith("utf")
+    return _plain_lines(text), None if is_sure else chosen
+
+
+def check_encoding(encoding: str) -> str:
+    try:
+        "a".encode(encoding)
+    except (LookupError, ValueError):
+        raise InputError(f"{encoding!r} is not an encoding. Give one such as utf-8, cp949, gbk or cp1252.") from None
+    return encoding
+
+
+def _likely_encoding(data: bytes) -> str:
+    import chardet
+
+    # A table is mostly digits and a few labels over and over, which mislead statistics made for prose.
+    # So the library sees each cell that is not ASCII, once.
+    cells = dict.fromkeys(cell[0] for cell in CELL.finditer(data) if not cell[0].isascii())
+    sample = b"\n".join(cells) + b"\n"
+    found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
+    return found["encoding"] or "utf-8"
+
+
+def _plain_lines(text: str) -> str:
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 @contextlib.contextmanager
@@ -62,7 +98,7 @@ def as_json(value: Any) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
 
-def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
+def find_files(folder: Path, suffixes: Collection[str] | None = None) -> list[Path]:
     """Files at any depth and behind links, in a fixed order, less hidden ones and our own run folders."""
     found = []
     for parent, folders, names in os.walk(folder, onerror=_fail, followlinks=True):
@@ -74,7 +110,9 @@ def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
         folders[:] = [
             name for name in folders if not name.startswith((".", "__MACOSX")) and (here / name).resolve() not in above
         ]
-        found += [here / name for name in names if name[0] not in ".~" and Path(name).suffix.lower() in suffixes]
+        found += [here / name for name in names if not name.startswith((".", "~$"))]  # Office locks with ~$.
+    if suffixes is not None:
+        found = [path for path in found if path.suffix.lower() in suffixes]
     return sorted(found, key=lambda path: (name_key(path.as_posix()), path))
 
 

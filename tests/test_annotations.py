@@ -9,7 +9,7 @@ import jams
 import mir_eval
 import pytest
 from conftest import ok, refused
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from praatio import textgrid
 
@@ -47,9 +47,25 @@ segments = st.builds(
 @pytest.mark.parametrize("name", FORMATS)
 @given(st.lists(segments, max_size=6).map(in_order))
 def test_each_writer_round_trips(name, written):
-    if name not in ("csv", "tsv", "jams", "label-studio"):
+    path = write(name, written)
+    if not FORMATS[name].has_confidence:
         written = [replace(segment, confidence=None) for segment in written]
-    assert annotations.read(write(name, written))[0].segments == written
+    if per_second := {"elan": 1000, "svl": 44_100}.get(name):
+        ticks = [(round(each.start * per_second), round(each.end * per_second), each.label) for each in written]
+        written = in_order([Segment(start / per_second, end / per_second, label) for start, end, label in ticks])
+    assert annotations.read(path)[0].segments == written
+
+
+@pytest.mark.parametrize("name", ["csv", "tsv", "label-studio", "raven"])
+@settings(max_examples=15)
+@given(st.dictionaries(labels, st.lists(segments, max_size=3).map(in_order), min_size=1, max_size=3))
+def test_one_file_for_many_recordings_round_trips(name, by_stem):
+    written = [Annotation(rows, f"{stem}/x.wav") for stem, rows in by_stem.items()]
+    if name == "raven":  # It has no row for a recording in which nothing occurs.
+        written = [each for each in written if each.segments] or [Annotation([])]
+    path = Path(f"all{FORMATS[name].suffix}")
+    files.write_text(path, annotations.write_many(FORMATS[name], written))
+    assert annotations.read(path) == written
 
 
 def test_outside_readers_take_what_we_write():
@@ -93,11 +109,14 @@ def test_tables_as_people_save_them(text, suffix):
 
 @pytest.mark.parametrize(
     ("label", "encodings"),
-    [(label, ["cp949"]) for label in ("진양조", "중모리", "북", "春香歌")]
-    + [(label, ["cp1252"]) for label in ("Götter", "Ärger", "Walküre", "Größe", "Füße")],
+    [(label, ["cp949"]) for label in ("진양조", "중모리", "春香歌")]
+    + [(label, ["cp1252"]) for label in ("Götter", "Ärger", "Walküre", "Größe", "Füße")]
+    + [("慢板", ["gbk"]), ("запев", ["cp1251"]), ("サビ", ["cp932"]), ("giriş", ["cp1254"])],
 )
 def test_encodings(label, encodings):
+    long = "".join(f"{at}.25,{at}.5,verse\n" for at in range(300)) + f"400,401,{label}\n" * 20
     for encoding in ["utf-8", "utf-8-sig", "utf-16", *encodings]:
+        assert read(long, encoding=encoding)[-1].label == label
         assert read(f"start,end,label\n0,1,{label}\n", encoding=encoding)[0].label == label
     assert read(unicodedata.normalize("NFD", f"0\t1\t{label}\n"), ".txt")[0].label == label
 
@@ -136,11 +155,11 @@ def test_a_bad_or_ambiguous_table_gets_its_cause(text, message):
 
 
 def test_limits(monkeypatch):
-    monkeypatch.setattr(annotations, "MAX_SEGMENTS", 2)
+    monkeypatch.setattr(annotations.reading, "MAX_SEGMENTS", 2)
     with pytest.raises(InputError, match="limit of 2 labels"):
         read("0,1,a\n" * 3)
     with Path("huge.csv").open("wb") as file:
-        file.truncate(files.MAX_TEXT_BYTES + 1)
+        file.truncate(files.MAX_FILE_BYTES + 1)
     assert "limit of 50 MB" in refused("convert", "huge.csv", "-")
 
 
@@ -187,7 +206,11 @@ def test_a_label_studio_export_becomes_a_folder():
         {"data": {"audio": "/data/upload/1/0a1b2c3d-c.wav"}, "annotations": [], "drafts": [done]},
     ]
     Path("export.json").write_text(json.dumps(tasks))
-    assert "holds 2 recordings" in refused("convert", "export.json", "out.csv")
+    assert "holds 2 recordings" in refused("convert", "export.json", "out.lab")
+    assert (
+        ok("convert", "export.json", "-").out
+        == "file,start,end,label\n북.wav,0.0,1.0,a\nset/20240101-b.wav,0.0,1.0,a\n"
+    )
     ok("convert", "export.json", "out", "--format", "lab")
     assert {path.name: path.read_text() for path in Path("out").iterdir()} == dict.fromkeys(
         ["북.lab", "20240101-b.lab"], "0.0\t1.0\ta\n"

@@ -162,7 +162,7 @@ def test_class_folders_are_a_corpus():
 
 def test_misnamed_labels_do_not_turn_folders_into_classes():
     for singer in "kim", "lee", "park":
-        add_recording(ROOT, f"{singer}/take", suffix="_labels.csv")
+        add_recording(ROOT, f"{singer}/take", suffix="_final.csv")
     assert "holds no audio with labels" in problems()
 
 

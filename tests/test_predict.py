@@ -91,7 +91,8 @@ def test_predictions_in_every_format(name, model, section_run):
     for _ in range(2):
         ok("predict", section_run, audio, "--output", "out", "--format", name, "--device", "cpu", "--overwrite")
     written = annotations.read(next(Path("out").iterdir()))[0].segments
-    assert [(each.end, each.label) for each in written] == [(each.end, each.label) for each in model.predict(audio)]
+    expected = [(pytest.approx(each.end, abs=0.0005), each.label) for each in model.predict(audio)]  # ELAN has ms.
+    assert [(each.end, each.label) for each in written] == expected
 
 
 def test_mistakes(section_run):

@@ -1,39 +1,54 @@
-"""Labels in rows, as each program wants them."""
+"""Writing CSV, TSV, and the plain rows of Audacity and .lab files."""
 
 import re
+from collections.abc import Sequence
 
 from rhythmseg.annotations import spreadsheet
+from rhythmseg.annotations.annotation import Annotation
 from rhythmseg.annotations.times import written
 from rhythmseg.timeline.segments import Segment
 
-
-def csv(segments: list[Segment], delimiter: str = ",") -> str:
-    """Labels that a person made get no confidence column, which is how predictions are told from them."""
-    width = 3 if segments and all(segment.confidence is None for segment in segments) else 4
-    rows = [
-        (
-            written(each.start),
-            written(each.end),
-            each.label,
-            "" if each.confidence is None else written(each.confidence),
-        )
-        for each in segments
-    ]
-    return spreadsheet.write((row[:width] for row in [("start", "end", "label", "confidence"), *rows]), delimiter)
+TAB_OR_BREAK = re.compile(r"[\t\n]")
 
 
-def tsv(segments: list[Segment]) -> str:
-    return csv(segments, "\t")
+def csv(annotation: Annotation, delimiter: str = ",") -> str:
+    header = _header(annotation.segments)
+    rows = [_cells(segment)[: len(header)] for segment in annotation.segments]
+    return spreadsheet.write([header, *rows], delimiter)
 
 
-def plain(segments: list[Segment]) -> str:
-    """Audacity and .lab: no header and no quoting, so a label has to stay on its line."""
-    breaks = re.compile(r"[\t\n]")
-    return "".join(f"{written(each.start)}\t{written(each.end)}\t{breaks.sub(' ', each.label)}\n" for each in segments)
+def csv_of_many(annotations: Sequence[Annotation], delimiter: str = ",") -> str:
+    """A recording in which nothing occurs gets one row, with only its name."""
+    header = _header([segment for annotation in annotations for segment in annotation.segments])
+    table = [["file", *header]]
+    for annotation in annotations:
+        rows = [_cells(segment)[: len(header)] for segment in annotation.segments]
+        table += [[annotation.audio_name, *row] for row in rows or [[""] * len(header)]]
+    return spreadsheet.write(table, delimiter)
 
 
-def sonic_visualiser(segments: list[Segment]) -> str:
-    """A region's value sets its height in the layer, so each label gets a lane."""
-    lanes = {label: lane for lane, label in enumerate(sorted({segment.label for segment in segments}))}
-    rows = [(written(each.start), lanes[each.label], written(round(each.duration, 9)), each.label) for each in segments]
-    return spreadsheet.write([("TIME", "VALUE", "DURATION", "LABEL"), *rows])
+def tsv(annotation: Annotation) -> str:
+    return csv(annotation, "\t")
+
+
+def tsv_of_many(annotations: Sequence[Annotation]) -> str:
+    return csv_of_many(annotations, "\t")
+
+
+def plain(annotation: Annotation) -> str:
+    """There is no header and no quoting, so a label has to stay on its line."""
+    return "".join(
+        f"{written(segment.start)}\t{written(segment.end)}\t{TAB_OR_BREAK.sub(' ', segment.label)}\n"
+        for segment in annotation.segments
+    )
+
+
+def _header(segments: list[Segment]) -> list[str]:
+    """Labels that a person made get no confidence column."""
+    if segments and all(segment.confidence is None for segment in segments):
+        return ["start", "end", "label"]
+    return ["start", "end", "label", "confidence"]
+
+
+def _cells(segment: Segment) -> list[str]:
+    return [written(segment.start), written(segment.end), segment.label, written(segment.confidence)]

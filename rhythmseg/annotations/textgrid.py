@@ -1,20 +1,19 @@
-"""Praat TextGrids. A tier cannot hold overlaps or mix points with intervals, so those go to overflow tiers."""
+"""Praat TextGrids."""
 
 import re
 from collections.abc import Iterator
 
-from praatio.utilities import textgrid_io
-
+from rhythmseg.annotations import lanes
+from rhythmseg.annotations.annotation import Annotation, Recordings
 from rhythmseg.errors import InputError
 from rhythmseg.timeline.segments import Segment
 
-OVERFLOW = re.compile(r" \(overflow \d+\)$")
 # The long and the short form are the same strings and free-standing numbers; all else is comment.
 # praatio's reader ignores the counts, and so reads a cut-off file short without a word.
 TOKEN = re.compile(r'"(?P<string>(?:[^"]|"")*+)"|![^\n]*|(?<![^\s=])(?P<number>-?\d[\d.]*+(?:e[-+]?\d+)?)(?!\S)')
 
 
-def read(text: str) -> dict[str, list[Segment]]:
+def read(text: str) -> Recordings:
     tokens, line = _tokens(text), 1
 
     def take(kind: str) -> str:
@@ -26,11 +25,14 @@ def read(text: str) -> dict[str, list[Segment]]:
 
     tiers: dict[str, list[Segment]] = {}
     try:
-        take("string"), take("string"), take("number"), take("number")
+        for kind in "string", "string", "number", "number":  # The file's type and class, its start and its end.
+            take(kind)
         for _ in range(int(take("number"))):
-            has_intervals, name = take("string") == "IntervalTier", take("string") or "unnamed"
-            take("number"), take("number")
-            tier = tiers.setdefault(f"{name} {len(tiers) + 1}" if name in tiers else OVERFLOW.sub("", name), [])
+            has_intervals = take("string") == "IntervalTier"
+            name = take("string") or "unnamed"
+            take("number")  # The tier's start and end.
+            take("number")
+            tier = tiers.setdefault(f"{name} {len(tiers) + 1}" if name in tiers else lanes.home_tier(name), [])
             for _ in range(int(take("number"))):
                 start = float(take("number"))
                 end = float(take("number")) if has_intervals else start
@@ -42,7 +44,7 @@ def read(text: str) -> dict[str, list[Segment]]:
         raise InputError(
             "is cut off, or is not a TextGrid. In Praat, save it again as a text file.", line=line
         ) from None
-    return tiers or {"": []}
+    return {"": dict(tiers) or {"": []}}
 
 
 def _tokens(text: str) -> Iterator[tuple[int, re.Match[str]]]:
@@ -53,30 +55,16 @@ def _tokens(text: str) -> Iterator[tuple[int, re.Match[str]]]:
             yield line, match
 
 
-def write(segments: list[Segment], duration: float) -> str:
-    lanes: list[list[Segment]] = []
-    for segment in segments:
-        lane = next((lane for lane in lanes if _fits_after(lane[-1], segment)), None)
-        if lane is None:
-            lanes.append([segment])
+def write(annotation: Annotation) -> str:
+    from praatio.utilities import textgrid_io
+
+    extent = {"xmin": 0.0, "xmax": annotation.end or 1.0}
+    tiers = []
+    for name, segments in lanes.tiers_without_overlaps(annotation.segments).items():
+        if segments and not segments[0].duration:
+            points = [(each.start, each.label) for each in segments]
+            tiers.append({"class": "TextTier", "name": name, "entries": points, **extent})
         else:
-            lane.append(segment)
-    span = {"xmin": 0.0, "xmax": duration or 1.0}
-    tiers = [
-        {
-            "class": "TextTier" if lane and not lane[0].duration else "IntervalTier",
-            "name": f"labels (overflow {number})" if number else "labels",
-            "entries": [
-                (each.start, each.end, each.label) if each.duration else (each.start, each.label) for each in lane
-            ],
-            **span,
-        }
-        for number, lane in enumerate(lanes or [[]])
-    ]
-    return textgrid_io.getTextgridAsStr({"tiers": tiers, **span}, "long_textgrid", True, minimumIntervalLength=0)
-
-
-def _fits_after(last: Segment, segment: Segment) -> bool:
-    if segment.duration and last.duration:
-        return last.end <= segment.start
-    return not segment.duration and not last.duration and last.start < segment.start
+            intervals = [(each.start, each.end, each.label) for each in segments]
+            tiers.append({"class": "IntervalTier", "name": name, "entries": intervals, **extent})
+    return textgrid_io.getTextgridAsStr({"tiers": tiers, **extent}, "long_textgrid", True, minimumIntervalLength=0)

@@ -8,6 +8,7 @@ from rhythmseg.audio.stream import MAX_HOURS
 from rhythmseg.errors import InputError
 
 TIME = re.compile(r"([-+]?)((?:\d+:){0,2})((?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d{1,3})?)\s*s?")
+SLIP_SECONDS = 0.05  # A label that runs backwards by less is a slip of rounding, and is left out.
 
 
 def seconds(text: str, line: int | None = None) -> float:
@@ -18,16 +19,15 @@ def seconds(text: str, line: int | None = None) -> float:
     sign, clock, last = match.groups()
     value = float(last.replace(",", "."))
     if clock:
-        value = round(
-            value + sum(int(part) * 60**power for power, part in enumerate(clock.split(":")[::-1]) if part), 9
-        )
+        hours, minutes = [0, *map(int, clock.split(":")[:-1])][-2:]
+        value = round(3600 * hours + 60 * minutes + value, 9)
     return -value if sign == "-" else value
 
 
 def check_span(start: float, end: float, line: int | None) -> None:
     if not start >= 0:
         raise InputError(f"a label starts at {start:g}, before the recording does. Correct it.", line=line)
-    if not end >= start:
+    if not end >= start - SLIP_SECONDS:
         remedy = "Correct it or, if the column holds lengths, give it the header `duration`."
         raise InputError(f"a label ends at {end:g}, before it starts at {start:g}. {remedy}", line=line)
     if end > MAX_HOURS * 3600:
@@ -35,6 +35,8 @@ def check_span(start: float, end: float, line: int | None) -> None:
         raise InputError(f"a label ends at {end:g}, past the limit of {MAX_HOURS} hours. {remedy}", line=line)
 
 
-def written(value: float) -> str:
+def written(value: float | None) -> str:
     """Every digit that is needed to read it back, and no exponent."""
+    if value is None:
+        return ""
     return np.format_float_positional(value, trim="0")

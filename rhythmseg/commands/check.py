@@ -21,7 +21,7 @@ def run(args: Namespace) -> None:
     from rhythmseg.corpus import summary
     from rhythmseg.files import as_json
 
-    data = {"root": str(args.corpus), "tier": args.tier}
+    data = {"root": str(args.corpus), "tier": args.tier, "encoding": args.encoding}
     config = make_config({"task": "clip", "data": data}, parse_overrides(args.overrides))
     corpus = summary.check(config.data, args.kind)
     print(as_json(summary.as_dict(corpus)).rstrip() if args.json else summary.as_text(corpus))

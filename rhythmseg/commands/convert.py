@@ -14,6 +14,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from rhythmseg.annotations.convert import convert
+    from rhythmseg.corpus.convert import convert
 
-    convert(args.input, args.output, args.format, args.tier)
+    convert(args.input, args.output, args.format, args.tier, args.encoding)

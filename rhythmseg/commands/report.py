@@ -28,4 +28,4 @@ def run(args: Namespace) -> None:
     model = shared.open_model(args, args.device)
     from rhythmseg.report.recording import report
 
-    report(model, args.audio, output, args.reference, args.tier, args.threshold, args.sound)
+    report(model, args.audio, output, args.reference, args.tier, args.threshold, args.sound, args.encoding)

@@ -21,5 +21,5 @@ def run(args: Namespace) -> None:
     from rhythmseg.evaluation.scoring import score
 
     labels = args.labels and parse_value(args.labels)
-    scores = score(args.reference, args.estimate, args.kind, labels, args.tier, args.partial)
+    scores = score(args.reference, args.estimate, args.kind, labels, args.tier, args.partial, args.encoding)
     shared.show_scores(scores, [], args.json)

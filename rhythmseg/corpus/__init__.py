@@ -5,52 +5,61 @@ from dataclasses import replace
 from pathlib import Path
 
 from rhythmseg import annotations
-from rhythmseg.audio import stream
 from rhythmseg.audio.cache import cached
 from rhythmseg.config import DataConfig
-from rhythmseg.corpus import checks, folder, index, labels, ring, splits
+from rhythmseg.corpus import checks, folder, index, labels, other_files, ring, splits, subfolders
 from rhythmseg.corpus.recording import PARTS, Corpus, Problem, Recording
 from rhythmseg.errors import InputError, some
-from rhythmseg.files import find_files, name_key
+from rhythmseg.files import check_encoding, find_files, name_key
 from rhythmseg.progress import log, progress
 
 __all__ = ["PARTS", "Corpus", "Problem", "Recording"]
 MOST_PROBLEMS_SHOWN = 10
 
 
-def read_labels(root: Path, tier: str | None) -> Corpus:
-    """The annotations of a folder, with no audio opened and no label grouped."""
+def read_labels(
+    root: Path,
+    tier: str | None,
+    encoding: str | None = None,
+    predictions: bool = False,
+    audio_names: frozenset[str] = frozenset(),
+) -> Corpus:
+    """The annotations of a folder, with no label grouped. `folder.Reading` explains the arguments."""
     if not root.is_dir():
         raise InputError("there is no such folder. Give one that holds audio files and their labels.", root)
-    files = find_files(root, {*stream.SUFFIXES, *annotations.SUFFIXES})
+    if encoding:
+        check_encoding(encoding)
+    files = find_files(root)
     instances = ring.instance_files(files)
     corpus = Corpus(root, is_ring=bool(instances))
     if instances:
-        ring.find_recordings(corpus, instances, files)
+        ring.find_recordings(corpus, instances, files, encoding)
     else:
-        folder.find_recordings(corpus, files, tier)
-    index.apply_index(corpus, files)
+        folder.find_recordings(corpus, files, folder.Reading(tier, encoding, predictions, audio_names))
+    for sentence in other_files.passed_over(files):
+        corpus.warn(sentence, root)
+    index.apply_index(corpus, files, encoding)
     for recording in corpus.recordings:
         checks.keep_usable_labels(corpus, recording)
     return corpus
 
 
-def labels_for(sound: Path, file: Path | None, tier: str | None, choice: object, kind: str) -> Recording | None:
+def labels_for(
+    sound: Path, file: Path | None, tier: str | None, choice: object, kind: str, encoding: str | None = None
+) -> Recording | None:
     """One recording's labels, from `file` or else from beside it, with the stretch that the nearest index gives it."""
     corpus = Corpus(sound.parent)
     if file:
-        found = annotations.read(file, tier)
-        own = [each for each in found if len(found) == 1 or name_key(annotations.stem_of(each)) == name_key(sound.stem)]
-        if len(own) != 1:
-            raise InputError(f"labels {len(found)} recordings, and {len(own)} are called {sound.stem}.", file)
-        corpus.recordings = [Recording(sound.name, sound, file, own[0].segments)]
+        corpus.recordings = [folder.as_recording(corpus, sound.name, sound, file, _own(sound, file, tier, encoding))]
     elif beside := folder.labels_beside(sound):
-        folder.find_recordings(corpus, [sound, *beside], tier)
+        folder.find_recordings(corpus, [sound, *beside], folder.Reading(tier, encoding))
+        corpus.recordings = [recording for recording in corpus.recordings if recording.audio_file]
     indexes = (parent / index.NAME for parent in sound.absolute().parents)
     if nearest := next(filter(Path.is_file, indexes), None):
         for recording in corpus.recordings:
             recording.name = sound.absolute().relative_to(nearest.parent).as_posix()
-        index.apply_index(Corpus(nearest.parent, recordings=corpus.recordings), [nearest])  # `check` names its faults.
+        # The index's faults go to a corpus that is thrown away, since `check` names them.
+        index.apply_index(Corpus(nearest.parent, recordings=corpus.recordings), [nearest], encoding)
     for recording in corpus.recordings:
         checks.keep_usable_labels(corpus, recording)
     _decode(corpus, None)
@@ -60,9 +69,21 @@ def labels_for(sound: Path, file: Path | None, tier: str | None, choice: object,
     return next(iter(corpus.recordings), None)
 
 
+def _own(sound: Path, file: Path, tier: str | None, encoding: str | None) -> annotations.Annotation:
+    found = annotations.read(file, tier, encoding)
+    if found[0].is_prediction:
+        raise InputError("holds predictions, which are no reference. Submit them in Label Studio, and export.", file)
+    if len(found) == 1:
+        return found[0]
+    own = [each for each in found if name_key(annotations.stem_of(each)) == name_key(sound.stem)]
+    if len(own) != 1:
+        raise InputError(f"labels {len(found)} recordings, and {len(own)} are called {sound.stem}.", file)
+    return own[0]
+
+
 def load_corpus(data: DataConfig, kind: str | None, sample_rate: int | None) -> Corpus:
     """Problems are collected, not raised. `kind` is sections or events, if that is known."""
-    corpus = read_labels(Path(str(data.root)).expanduser(), data.tier)
+    corpus = read_labels(Path(str(data.root)).expanduser(), data.tier, data.encoding)
     _decode(corpus, sample_rate)
     group_labels(corpus, data.labels)
     kind = kind or ("events" if corpus.is_ring else "sections" if corpus.choice in ("jangdan", "pansori7") else None)
@@ -84,6 +105,8 @@ def split_and_check(corpus: Corpus, data: DataConfig) -> None:
         if not any(recording.decoded and recording.segments for recording in corpus.recordings):
             remedy = "Check data.labels." if corpus.left_out else "Put a.csv (start,end,label) beside each a.wav."
             raise InputError(f"holds no audio with labels to use. {remedy}")
+        if not data.split and not data.fold:
+            subfolders.check_given_splits(corpus)
         splits.split_corpus(corpus, data)
     except InputError as error:
         if not any(

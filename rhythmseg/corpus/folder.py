@@ -1,159 +1,145 @@
-"""A folder of audio files, each with an annotation file of the same stem, or in a subfolder named after its class."""
+"""A folder of audio files, with annotation files for each or for many, or with a subfolder for each class."""
 
-import math
-import re
-from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 
 from rhythmseg import annotations
-from rhythmseg.annotations import Annotation, NotAnnotations
-from rhythmseg.audio import stream
-from rhythmseg.corpus import index
+from rhythmseg.annotations import Annotation, BadCollection, NotAnnotations
+from rhythmseg.audio.cache import cached
+from rhythmseg.corpus import index, other_files, subfolders
+from rhythmseg.corpus.names import Sounds
 from rhythmseg.corpus.recording import Corpus, Recording
 from rhythmseg.errors import InputError, some
 from rhythmseg.files import composed, is_empty, name_key
-from rhythmseg.timeline.segments import Segment, are_alike
+from rhythmseg.timeline.segments import are_alike
 
-ADDED_BY_EDITORS = re.compile(r"(\.audacity|(\.table\.\d+)?\.selections)$", re.IGNORECASE)
 MAY_BE_NOTES = (".txt", ".json")
+COME_WITH_MEDIA = (".srt", ".cue")
 
 
-def find_recordings(corpus: Corpus, files: list[Path], tier: str | None) -> None:
+@dataclass(frozen=True)
+class Reading:
+    """How annotation files are to be read.
+
+    Args:
+        tier: Which tier or annotator, in the files that have several.
+        encoding: The encoding of text files. By default it is detected.
+        predictions: Whether to take what a file itself calls a model's predictions.
+        audio_names: Recordings that tables may name, for a folder with no audio of its own.
+    """
+
+    tier: str | None = None
+    encoding: str | None = None
+    predictions: bool = False
+    audio_names: frozenset[str] = frozenset()
+
+
+def find_recordings(corpus: Corpus, files: list[Path], reading: Reading) -> None:
     """Labels without audio become recordings too, since `score` needs none."""
-    sounds: dict[str, list[Path]] = defaultdict(list)
-    for path in (path for path in files if path.suffix.lower() in stream.SUFFIXES):
-        sounds[name_key(_stem(path, corpus))].append(path)
-    corpus.has_audio, endings = bool(sounds), _by_ending(sounds)
+    sounds = Sounds(corpus.root, files)
+    corpus.has_audio = bool(sounds)
     recordings: dict[str, Recording] = {}
     unreadable = set()
-    # Empty files come last, so that a stray one yields to the labels beside it.
-    for path in sorted((path for path in files if path.suffix.lower() in annotations.SUFFIXES), key=is_empty):
-        stem = _stem(path, corpus)
-        if path.name.lower() == index.NAME or (is_empty(path) and name_key(stem) in recordings):
+    for path in sorted(filter(_is_annotation_file, files), key=_may_yield):
+        stem = sounds.stem_for(path)
+        if _may_yield(path) and name_key(stem) in recordings:
+            if not is_empty(path):
+                corpus.warn(f"is ignored, since {recordings[name_key(stem)].labels_file} gives the labels.", path)
             continue
         try:
-            found = annotations.read(path, tier)
-            for annotation in found:
-                own = _owner(annotation, stem if len(found) == 1 else None, sounds, endings, path)
-                _add(recordings, own, path, annotation, sounds.get(name_key(own), []), corpus)
+            _read_into(recordings, path, sounds, reading, corpus)
         except InputError as error:
-            if _is_stray(path, error, has_audio=not sounds or name_key(stem) in sounds):
+            if _is_stray(path, error, has_audio=not sounds or bool(sounds.files(stem))):
                 corpus.warn(f"is ignored: {error.message}", path, error.line)
             else:
                 corpus.fail(error)
                 unreadable.add(name_key(stem))
     corpus.recordings = [recordings[key] for key in sorted(recordings)]
-    unlabelled = [path for key in sorted(sounds.keys() - recordings.keys() - unreadable) for path in sounds[key]]
-    has_labels = unreadable or any(each.segments or each.audio_file for each in corpus.recordings)
-    if not has_labels and _are_in_class_folders(unlabelled, corpus.root):
-        corpus.recordings = [_clip(path, corpus.root) for path in unlabelled]
+    unlabelled_keys = sorted(sounds.by_key.keys() - recordings.keys() - unreadable)
+    unlabelled = [path for key in unlabelled_keys for path in sounds.files(key)]
+    has_labels = unreadable or any(each.audio_file for each in corpus.recordings)
+    if not has_labels and (clips := _clips(corpus, unlabelled, files, sounds)):
+        corpus.recordings = clips
     else:
         for path in unlabelled:
             corpus.warn(f"has no labels, and is left out. Put them beside it as {path.stem}.csv.", path)
-    splits = [_class_and_split(Path(recording.name))[1] for recording in corpus.recordings]
-    # One folder that happens to be called test is no split.
-    if all(split for split, recording in zip(splits, corpus.recordings) if recording.audio_file):
-        for split, recording in zip(splits, corpus.recordings):
-            recording.split = split
+    subfolders.apply_splits(corpus)
 
 
 def labels_beside(sound: Path) -> list[Path]:
-    corpus = Corpus(sound.parent)
-    files = (path for path in sorted(sound.parent.iterdir()) if path.suffix.lower() in annotations.SUFFIXES)
-    return [path for path in files if name_key(_stem(path, corpus)) == name_key(_stem(sound, corpus))]
+    sounds = Sounds.beside(sound)
+    files = filter(_is_annotation_file, sorted(sound.parent.iterdir()))
+    return [path for path in files if name_key(sounds.stem_for(path)) == name_key(sound.stem)]
+
+
+def as_recording(corpus: Corpus, name: str, sound: Path | None, path: Path, annotation: Annotation) -> Recording:
+    """`path` is the annotation's file. What was amiss in it is noted in `corpus`."""
+    for warning in annotation.warnings:
+        corpus.warn(warning.message, path, warning.line)
+    if last := annotation.open_section:
+        if sound:
+            annotation = annotation.ending_at(cached(sound, None).duration)
+        else:
+            message = (
+                f"does not say where {last.label!r}, from {last.start:g} s, ends. Without the audio it is left out."
+            )
+            corpus.warn(message, path, last.line)
+    return Recording(name, sound, path, annotation.segments)
+
+
+def _is_annotation_file(path: Path) -> bool:
+    return path.suffix.lower() in annotations.SUFFIXES and path.name.lower() != index.NAME
+
+
+def _may_yield(path: Path) -> bool:
+    """A stray empty file, or the subtitles of a video, give way to the labels that someone put beside them."""
+    return is_empty(path) or path.suffix.lower() in COME_WITH_MEDIA
+
+
+def _read_into(recordings: dict[str, Recording], path: Path, sounds: Sounds, reading: Reading, corpus: Corpus) -> None:
+    found = annotations.read(path, reading.tier, reading.encoding, sounds.names_for(path, reading.audio_names))
+    if found[0].is_prediction and not reading.predictions:
+        corpus.warn("is ignored: it holds predictions. Check them in Label Studio, submit them, and export.", path)
+        return
+    stems = [sounds.owner(annotation, path, is_alone=len(found) == 1) for annotation in found]
+    # From here on a mistake concerns a known recording, whatever this file is called.
+    kind = BadCollection if found[0].audio_name else InputError
+    for stem, annotation in zip(stems, found):
+        files = sounds.files(stem)
+        if len(files) > 1:
+            raise kind(f"could belong to any of {some(file.name for file in files)}. Keep one of those.", path)
+        sound = files[0] if files else None
+        name = composed(sound.relative_to(corpus.root).as_posix()) if sound else stem
+        recording = as_recording(corpus, name, sound, path, annotation)
+        first = recordings.setdefault(name_key(stem), recording)
+        if not are_alike(first.segments, recording.segments):
+            raise kind(f"and {first.labels_file} give different labels for {name}. Keep one of them.", path)
 
 
 def _is_stray(path: Path, error: InputError, has_audio: bool) -> bool:
-    """A file that is named after no audio cannot spoil a result, unless it is an export for many recordings."""
+    """A file that is named after no audio cannot spoil a result, unless it is for many recordings."""
     suffix = path.suffix.lower()
     if isinstance(error, NotAnnotations) and suffix in MAY_BE_NOTES:
         return True
-    return not has_audio and not (suffix == ".json" and b'"annotations"' in _head(path))
-
-
-def _head(path: Path) -> bytes:
+    if has_audio or isinstance(error, BadCollection):
+        return False
+    if suffix != ".json" or not path.is_file():
+        return True
     with path.open("rb") as file:
-        return file.read(10_000)
+        return b'"annotations"' not in file.read(other_files.BYTES_TO_SAMPLE)
 
 
-def _owner(
-    annotation: Annotation, stem: str | None, sounds: dict[str, list[Path]], endings: dict[str, list[str]], path: Path
-) -> str:
-    """The stem of an annotation's audio. `stem` is the file's own, if it holds just this one."""
-    if stem and (not annotation.audio_name or not sounds):
-        return stem
-    beside = stem if stem and name_key(stem) in sounds else None
-    if beside and _upload_key(Path(beside).name) == _upload_key(annotations.stem_of(annotation)):
-        return beside
-    named = _named_audio(annotation, endings, path)
-    if named and beside and named != name_key(beside):
-        raise InputError(f"is named after one recording, but labels {annotation.audio_name}. Rename it.", path)
-    return named or beside or annotations.stem_of(annotation)
-
-
-def _stem(path: Path, corpus: Corpus) -> str:
-    """`sub/a` for `sub/a.wav`, `sub/a.csv` and `sub/a.wav.csv`."""
-    stem = path.relative_to(corpus.root).with_suffix("")
-    if path.suffix.lower() in annotations.SUFFIXES:
-        stem = Path(ADDED_BY_EDITORS.sub("", stem.as_posix()))
-        stem = stem.with_suffix("") if stem.suffix.lower() in stream.SUFFIXES else stem
-    return composed(stem.as_posix())
-
-
-def _add(
-    recordings: dict[str, Recording], stem: str, path: Path, annotation: Annotation, sounds: list[Path], corpus: Corpus
-) -> None:
-    if len(sounds) > 1:
-        raise InputError(f"could belong to any of {some(sound.name for sound in sounds)}. Keep one of those.", path)
-    name = composed(sounds[0].relative_to(corpus.root).as_posix()) if sounds else stem
-    first = recordings.setdefault(
-        name_key(stem), Recording(name, sounds[0] if sounds else None, path, annotation.segments)
-    )
-    if not are_alike(first.segments, annotation.segments):
-        raise InputError(f"and {first.labels_file} give different labels for {name}. Keep one of them.", path)
-
-
-def _upload_key(name: str) -> str:
-    """Label Studio turns the spaces of an uploaded name into underscores, and drops its punctuation."""
-    return re.sub(r"[^\w./-]", "", name_key(name).replace(" ", "_"))
-
-
-def _by_ending(sounds: dict[str, list[Path]]) -> dict[str, list[str]]:
-    endings = defaultdict(list)
-    for key in sounds:
-        parts = _upload_key(key).split("/")
-        for first in range(len(parts)):
-            endings["/".join(parts[first:])].append(key)
-    return endings
-
-
-def _named_audio(annotation: Annotation, endings: dict[str, list[str]], path: Path) -> str | None:
-    """The audio file that shares the longest end of its path with the name in an export."""
-    parts = _upload_key(annotation.audio_name).rsplit(".", 1)[0].split("/")
-    for first in range(len(parts)):
-        matches = endings.get("/".join(parts[first:]), [])
-        if len(matches) > 1:
-            raise InputError(
-                f"{annotation.audio_name} could be any of {some(matches)}. Give those different names.", path
-            )
-        if matches:
-            return matches[0]
-    return None
-
-
-def _are_in_class_folders(sounds: list[Path], root: Path) -> bool:
-    paths = [_class_and_split(path.relative_to(root))[0] for path in sounds]
-    return all(paths) and len(set(paths)) > 1
-
-
-def _class_and_split(path: Path) -> tuple[str, str]:
-    """From `class/a.wav` or `train/class/a.wav`."""
-    folders = [*path.parent.parts, ""]
-    split = index.SPLIT_NAMES[folders.pop(0).lower()] if folders[0].lower() in index.SPLIT_NAMES else ""
-    return composed(folders[0]), split
-
-
-def _clip(path: Path, root: Path) -> Recording:
-    label, _ = _class_and_split(path.relative_to(root))
-    name = composed(path.relative_to(root).as_posix())
-    return Recording(name, path, None, [Segment(0, math.inf, label)], is_clip=True)
+def _clips(corpus: Corpus, unlabelled: list[Path], files: list[Path], sounds: Sounds) -> list[Recording]:
+    """Subfolders are as likely to name performers as classes, so any sign of other labels rules them out."""
+    try:
+        clips = subfolders.as_clips(unlabelled, corpus.root)
+    except InputError as error:
+        corpus.fail(error)
+        return []
+    candidates = [path.relative_to(corpus.root) for path in files if other_files.could_be_annotation(path, sounds)]
+    if clips and candidates:
+        cause = f"holds no audio with labels that can be used, though these could be annotations: {some(candidates)}."
+        remedy = "Mend or rename them. Or, if the subfolders' names are the labels, move them out of the folder."
+        corpus.fail(InputError(f"{cause} {remedy}", corpus.root))
+        return []
+    return clips

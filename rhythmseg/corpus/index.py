@@ -6,13 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from rhythmseg.annotations import spreadsheet
+from rhythmseg.annotations import spreadsheet, without_suffix
 from rhythmseg.annotations.times import seconds
-from rhythmseg.audio import stream
 from rhythmseg.corpus.labels import loose, tidy
 from rhythmseg.corpus.recording import PARTS, Corpus, Recording
 from rhythmseg.errors import InputError, suggestion
-from rhythmseg.files import name_key, read_text
+from rhythmseg.files import decode_text, name_key, read_bytes
 
 NAME = "recordings.csv"
 COLUMNS = {name: name for name in ("file", "performer", "piece", "split", "start", "end")}
@@ -21,7 +20,7 @@ SPLIT_NAMES = {part: part for part in PARTS} | {"training": "train", "testing": 
 SPLIT_NAMES |= {"valid": "val", "validation": "val", "dev": "val"}
 
 
-def apply_index(corpus: Corpus, files: Iterable[Path]) -> None:
+def apply_index(corpus: Corpus, files: Iterable[Path], encoding: str | None = None) -> None:
     """`files` are those of the corpus, and may hold any number of indexes."""
     by_name: dict[str, list[Recording]] = defaultdict(list)
     for recording in corpus.recordings:
@@ -29,7 +28,8 @@ def apply_index(corpus: Corpus, files: Iterable[Path]) -> None:
     names = set(map(_name, by_name))
     for path in (path for path in files if path.name.lower() == NAME):
         try:
-            rows = list(_rows(read_text(path), path, corpus))
+            text, _ = decode_text(read_bytes(path), encoding)
+            rows = list(_rows(text, path, corpus))
         except InputError as error:
             corpus.fail(InputError(error.message, path, error.line))
             continue
@@ -50,8 +50,7 @@ def apply_index(corpus: Corpus, files: Iterable[Path]) -> None:
 
 
 def _key(name: str) -> str:
-    path = PurePosixPath(name_key(name))
-    return str(path.with_suffix("") if path.suffix in stream.SUFFIXES else path)
+    return str(PurePosixPath(without_suffix(name_key(name))))
 
 
 def _name(key: str) -> str:

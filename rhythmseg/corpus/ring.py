@@ -1,10 +1,12 @@
 """Wagner's Ring: the published leitmotif instances, with whichever performances the user owns."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from rhythmseg import annotations
 from rhythmseg.audio import stream
+from rhythmseg.corpus.folder import as_recording
 from rhythmseg.corpus.recording import Corpus, Recording
 from rhythmseg.errors import InputError
 from rhythmseg.files import composed, name_key
@@ -25,7 +27,8 @@ HELD_OUT_ACTS = {"D-1": "val", "D-3": "val", "B-2": "test", "C-3": "test"}
 
 def instance_files(files: list[Path]) -> list[Path]:
     files = [path for path in files if path.suffix.lower() == ".csv"]
-    return [path for path in files if "instances" in map(str.lower, path.absolute().parts[-3:-1]) and identify(path)]
+    files = [path for path in files if "instances" in map(str.lower, path.absolute().parts[-3:-1])]
+    return [path for path in files if identify(path.absolute())]
 
 
 def identify(path: Path) -> tuple[str, str] | None:
@@ -35,23 +38,25 @@ def identify(path: Path) -> tuple[str, str] | None:
     return (str(version.lastgroup), act[1].upper()) if version and act else None
 
 
-def find_recordings(corpus: Corpus, instances: list[Path], files: list[Path]) -> None:
+def find_recordings(corpus: Corpus, instances: list[Path], files: list[Path], encoding: str | None) -> None:
     recordings: dict[tuple[str, str] | None, Recording] = {}
     for path in instances:
-        version, act = identity = identify(path) or ("", "")
+        version, act = identity = identify(path.absolute()) or ("", "")
         try:
             if identity in recordings:
                 raise InputError(f"and {recordings[identity].labels_file} are the same act. Keep one.", path)
-            recordings[identity] = Recording(
-                f"P-{version}/{act}", None, path, annotations.read(path)[0].segments, version, act
-            )
+            annotation = annotations.read(path, encoding=encoding)[0]
+            recording = as_recording(corpus, f"P-{version}/{act}", None, path, annotation)
+            recordings[identity] = replace(recording, performer=version, piece=act)
         except InputError as error:
             corpus.fail(error)
     for path in (path for path in files if path.suffix.lower() in stream.SUFFIXES):
-        corpus.has_audio, recording = True, recordings.get(identify(path))
-        if recording is None:
+        corpus.has_audio = True
+        if identify(path) not in recordings:
             corpus.warn("is left out: it is not named like an annotated act (Wagner_WWV086B-1_Krauss1953.wav).", path)
-        elif recording.audio_file:
+            continue
+        recording = recordings[identify(path)]
+        if recording.audio_file:
             corpus.fail(InputError(f"and {recording.audio_file} are the same act. Keep one.", path))
         else:
             recording.audio_file, recording.name = path, composed(path.relative_to(corpus.root).as_posix())

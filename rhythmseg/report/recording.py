@@ -32,11 +32,14 @@ def report(
     tier: str | None,
     threshold: float | None,
     sound: str,
+    encoding: str | None = None,
 ) -> None:
     """`reference` is a file, none, or unset to look beside the audio. `sound` is embed, link or auto."""
     file, truth, tier = AudioFile(audio), None, tier or model.config.data.tier
     if reference != "none":
-        truth = labels_for(audio, Path(reference) if reference else None, tier, model.grouping, model.task.kind)
+        labels_file = Path(reference) if reference else None
+        encoding = encoding or model.config.data.encoding
+        truth = labels_for(audio, labels_file, tier, model.grouping, model.task.kind, encoding)
     segments = model.predict(file, threshold=threshold)
     if truth and segments and are_alike(truth.segments, segments):
         log.warning(f"warning: {truth.labels_file} holds just what the model finds, so it is no reference.")

@@ -7,7 +7,7 @@ import numpy as np
 import soundfile
 from filelock import FileLock
 
-from rhythmseg.annotations import spreadsheet, table_writers
+from rhythmseg.annotations import Annotation, spreadsheet, table_writers
 from rhythmseg.audio import cache
 from rhythmseg.corpus import index
 from rhythmseg.corpus.demo import motifs, pansori, syllables
@@ -47,6 +47,6 @@ def write_corpus(folder: Path, perform: Perform, performers: int, takes: int) ->
         path = folder / f"performer{performer + 1:02}-take{number % takes + 1}.flac"
         with atomic(path) as file:
             soundfile.write(file, 0.8 * samples / np.abs(samples).max(), RATE, format="FLAC")
-        write_text(path.with_suffix(".csv"), table_writers.csv(segments))
+        write_text(path.with_suffix(".csv"), table_writers.csv(Annotation(segments)))
         rows.append((path.name, f"performer{performer + 1:02}"))
     write_text(folder / index.NAME, spreadsheet.write(rows))
