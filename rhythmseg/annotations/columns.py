@@ -10,7 +10,7 @@ from rhythmseg.annotations.annotation import is_audio_name
 from rhythmseg.annotations.spreadsheet import Row
 from rhythmseg.annotations.times import TIME, seconds
 from rhythmseg.errors import InputError
-from rhythmseg.files import name_key
+from rhythmseg.files import NotAnnotations, name_key
 
 TIME_NAMES = {
     "start": "start|begin|onset|from|tmin|in|anfang|beginn|von|시작|time|boundary",
@@ -31,6 +31,7 @@ FILE_NAMES = (
     "(begin|audio|sound|wav|source|input|media|video)?(file|path|recording|audio|wav|datei|파일)(name|path|id)?"
 )
 NEVER_LABELS = "view|channel|selection"
+NEVER_FILES = "|".join([*LABEL_NAMES[:2], TIER_NAMES, NEVER_LABELS])
 HOW = "Give the file the header start,end,label, with times in seconds."
 
 
@@ -115,9 +116,9 @@ def from_header(header: list[str], line: int, body: list[Row], hints: Hints) -> 
         found = values(column)
         if found and all(map(is_audio_name, found)):
             return True
-        if column in called(FILE_NAMES):
+        if re.fullmatch(FILE_NAMES, names[column]):
             return bool(found)
-        if column in called("|".join([*LABEL_NAMES[:2], TIER_NAMES, NEVER_LABELS])) or holds_numbers(column):
+        if re.fullmatch(NEVER_FILES, names[column]) or holds_numbers(column):
             return False
         return 2 * sum(name_key(value) in (hints.audio_names or ()) for value in found) > len(found)
 
@@ -150,6 +151,10 @@ def from_header(header: list[str], line: int, body: list[Row], hints: Hints) -> 
     )
     used = [*labels, layout.confidence, *called(NEVER_LABELS)]
     layout.unused = {column: header[column] for column in free if column not in used}
+    if len(times) == 1:
+        for column in layout.unused:
+            if names[column] not in ("", "value", "id") and values(column) and holds_numbers(column):
+                raise NotAnnotations(f"has no column of ends, unless that is {header[column]!r}. {HOW}", line=line)
     if layout.file is None:
         layout.file_offset = None
     elif layout.file_offset is None and "view" in names and len(values(layout.file)) > 1:

@@ -7,22 +7,26 @@ from rhythmseg.errors import InputError
 from rhythmseg.timeline.segments import Segment
 
 STYLE = re.compile(r"</?(?:[biu]|font[^<>]*)>|\{\\[^{}]*\}", re.IGNORECASE)
-REMEDY = "Write its times as 00:01:23,500 --> 00:01:30,000."
+CLOCK = r"\d{1,2}:\d\d:\d\d[.,]\d{3}"
+TIMES = re.compile(rf"{CLOCK} *--> *{CLOCK}(?!\d)")
+REMEDY = "Write a subtitle's times as 00:01:23,500 --> 00:01:30,000."
 
 
 def read(text: str) -> Recordings:
-    import srt
+    from pysubs2 import SSAFile
 
-    try:
-        subtitles = list(srt.parse(text))
-    except srt.SRTParseError as error:
-        line = text.count("\n", 0, error.expected_start) + 1
-        raise InputError(f"is not a subtitle. {REMEDY}", line=line) from None
+    # The library takes a broken line of times for more text of the subtitle before it.
+    rows = [row.strip() for row in text.split("\n")]
+    lines = [line for line, row in enumerate(rows, 1) if "-->" in row]
+    for line in lines:
+        if not TIMES.match(rows[line - 1]):
+            raise InputError(f"these times cannot be read. {REMEDY}", line=line)
+    tidied = re.sub(r"\n{3,}", "\n\n", "\n".join(rows))  # Long runs of empty lines are slow to read.
+    subtitles = SSAFile.from_string(tidied, "srt", keep_html_tags=True)
+    if len(subtitles) != len(lines) or (any(rows) and not lines):
+        raise InputError(f"is not laid out as subtitles are. {REMEDY}")
     segments = []
-    for subtitle in subtitles:
-        start, end = subtitle.start.total_seconds(), subtitle.end.total_seconds()
-        if "-->" in subtitle.content:  # The library takes a broken subtitle for more text of the one before.
-            raise InputError(f"the subtitle after the one at {start:g} s cannot be read. {REMEDY}")
-        words = STYLE.sub("", subtitle.content).split()
-        segments.append(Segment(start, end, " ".join(words)))
+    for subtitle, line in zip(subtitles, lines):
+        words = STYLE.sub("", subtitle.text.replace("\\N", " ")).split()
+        segments.append(Segment(subtitle.start / 1000, subtitle.end / 1000, " ".join(words), line=line))
     return {"": {"": segments}}

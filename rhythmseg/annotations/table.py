@@ -16,6 +16,8 @@ from rhythmseg.files import NotAnnotations
 from rhythmseg.timeline.segments import Segment
 
 MAX_TITLE_ROWS = 50
+MAX_COLUMNS = 500
+MAX_CELLS = 10_000_000
 MOST_BAD_ROWS = 20
 REAPER_MARKER = re.compile(r"M\d+")
 Span = tuple[float, float]
@@ -47,7 +49,11 @@ def _locate(text: str, quoted: bool, hints: Hints) -> tuple[list[Row], Layout]:
     first_line, delimiter = start
     rows = list(_rows(text, delimiter, quoted))
     title = [row for row in rows if row[0] < first_line]
+    if title and delimiter != " " and _starts_list(title[-1][1]) and columns.time_columns(title[-1][1]):
+        first_line, _ = title.pop()  # A header such as time,value,label, over rows that start with two numbers.
     table = rows[len(title) :]
+    if len(table[0][1]) > MAX_COLUMNS or len(table[0][1]) * len(table) > MAX_CELLS:
+        raise InputError(f"is over the limit of {MAX_COLUMNS} columns or {MAX_CELLS:,} cells. Remove some columns.")
     first = table[0][1]
     if "start" in columns.time_columns(first) and not columns.with_leading_names(first):
         body = [row for row in table[1:] if row[1] != first]

@@ -7,7 +7,7 @@ import numpy as np
 from rhythmseg.audio.stream import MAX_HOURS
 from rhythmseg.errors import InputError
 
-TIME = re.compile(r"([-+]?)((?:\d+:){0,2})((?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d{1,3})?)\s*s?")
+TIME = re.compile(r"([-+]?)((?:\d++:){0,2})((?:\d++[.,]?\d*+|[.,]\d++)(?:[eE][-+]?\d{1,3})?)\s*s?")
 SLIP_SECONDS = 0.05  # A label that runs backwards by less is a slip of rounding, and is left out.
 
 

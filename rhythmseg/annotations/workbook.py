@@ -16,7 +16,6 @@ from rhythmseg.annotations.columns import Hints
 from rhythmseg.errors import InputError
 from rhythmseg.files import MAX_FILE_BYTES, NotAnnotations
 
-MAX_CELLS = 5_000_000
 HOURS_AND_MINUTES = re.compile(r"h\]?\\?:m[^s]*$", re.IGNORECASE)
 
 
@@ -66,7 +65,7 @@ def _sheets_as_text(data: bytes) -> dict[str, str]:
                 # A small file can have vast empty stretches, or use one long text in every cell.
                 cells += len(row) + 1
                 letters += sum(map(len, rows[-1]))
-                if cells > MAX_CELLS or letters > MAX_FILE_BYTES:
+                if cells > table.MAX_CELLS or letters > MAX_FILE_BYTES:
                     raise _too_large()
             if any(map(any, rows)):
                 sheets[sheet.title] = _as_tsv(rows)
@@ -94,5 +93,5 @@ def _as_tsv(rows: list[list[str]]) -> str:
 
 
 def _too_large() -> InputError:
-    limit = f"{MAX_FILE_BYTES // 10**6} MB unpacked, or {MAX_CELLS:,} cells"
+    limit = f"{MAX_FILE_BYTES // 10**6} MB unpacked, or {table.MAX_CELLS:,} cells"
     return InputError(f"is over the limit for a workbook ({limit}). Save its labels as CSV.")
