@@ -88,6 +88,8 @@ def test_an_encoding_can_be_given():
     "text",
     [
         "0.0 slow\n12.5 fast\n30 end\n",
+        "0,0 slow\n12,5 fast\n30,0 end\n",
+        "rhythm\t\t0.0\t12.5\t12.5\tslow\t\nrhythm\t\t12.5\t30.0\t17.5\tfast\t\n",
         "0,0;slow\n12,5;fast\n30;End\n",
         "My list\n0:00 slow\n0:12.5 fast\n0:30 END\n",
         "time,value,label\n0,120,slow\n12.5,138,fast\n30,0,End\n",
@@ -160,12 +162,13 @@ def test_rttm_holds_many_recordings():
     for stem, turns in TWO.items():
         lines += [f"SPEAKER {stem} 1 {start} {end - start} <NA> <NA> {who} <NA> <NA>" for start, end, who in turns]
     assert by_recording(saved("all.rttm", "\n".join(lines))) == TWO
+    assert "line 3" in refused("convert", saved("all.rttm", "\n".join(lines).replace("SPEAKER", "SPEKER", 1)), "-")
 
 
 def test_subtitles_lose_their_style_and_a_broken_one_is_refused():
     text = "1\n01:00:00,250 --> 01:00:02,000\n<i>two</i>\nlines\n\n"
     assert rows(saved("a.srt", text)) == [(3600.25, 3602, "two lines")]
-    numbers = "1\n00:00:00,000 --> 00:00:01,000\n7\n\n2\n00:00:01,000 --> 00:00:02,000\n\n3\n00:00:02,000 --> 00:00:03,000\n8\n"
+    numbers = "".join(f"{at + 1}\n00:00:0{at},000 --> 00:00:0{at + 1},000\n{['7', '', '8'][at]}\n\n" for at in range(3))
     assert rows(saved("a.srt", numbers)) == [(0, 1, "7"), (1, 2, ""), (2, 3, "8")]
     assert "line 7" in refused("convert", saved("a.srt", text + "2\n01:00:0x --> 01:00:04,000\nb\n"), "-")
     assert "not laid out as subtitles" in refused("convert", saved("a.srt", "Lyrics\n"), "-")

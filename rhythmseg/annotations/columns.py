@@ -114,7 +114,7 @@ def from_header(header: list[str], line: int, body: list[Row], hints: Hints) -> 
 
     def names_recordings(column: int) -> bool:
         found = values(column)
-        if found and all(map(is_audio_name, found)):
+        if 2 * sum(map(is_audio_name, found)) > len(found):
             return True
         if re.fullmatch(FILE_NAMES, names[column]):
             return bool(found)
@@ -201,6 +201,8 @@ def from_shape(table: list[Row]) -> Layout:
 
 def with_leading_names(cells: list[str]) -> Layout | None:
     """File, start, end and label; or ELAN's tier, participant, begin, end, duration and label."""
+    if len(cells) > 4 and cells[-2] and not cells[-1] and not TIME.fullmatch(cells[-2]):
+        cells = cells[:-1]  # A separator after the label.
     if len(cells) < 4 or TIME.fullmatch(cells[0]):
         return None
     if len(cells) == 4 and is_audio_name(cells[0]) and all(map(TIME.fullmatch, cells[1:3])):

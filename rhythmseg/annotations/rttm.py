@@ -8,6 +8,7 @@ from rhythmseg.errors import InputError
 from rhythmseg.timeline.segments import Segment
 
 MISSING = "<NA>"
+OTHER_KINDS = "SPKR-INFO|SEGMENT|NOSCORE|NO_RT_METADATA|LEXEME|NON-LEX|NON-SPEECH|FILLER|EDIT|IP|SU|CB|A/P"
 
 
 def read(text: str) -> Recordings:
@@ -25,6 +26,8 @@ def read(text: str) -> Recordings:
             label = "" if speaker == MISSING else speaker
             score = None if confidence == MISSING else seconds(confidence, line)
             turns[recording].append(Segment(start, end, label, score, line))
+        elif kind.upper() not in OTHER_KINDS.split("|"):
+            raise InputError(f"{kind[:40]!r} is not a kind of RTTM line. Start it with SPEAKER.", line=line)
     if not turns and text.strip():
         raise InputError("has no SPEAKER line, and only those are read.")
     return {recording: {"": segments} for recording, segments in turns.items()} or {"": {"": []}}

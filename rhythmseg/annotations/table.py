@@ -12,7 +12,7 @@ from rhythmseg.annotations.columns import HOW, Hints, Layout
 from rhythmseg.annotations.spreadsheet import Row
 from rhythmseg.annotations.times import TIME, check_span, seconds
 from rhythmseg.errors import InputError
-from rhythmseg.files import NotAnnotations
+from rhythmseg.files import NotAnnotations, composed
 from rhythmseg.timeline.segments import Segment
 
 MAX_TITLE_ROWS = 50
@@ -49,7 +49,7 @@ def _locate(text: str, quoted: bool, hints: Hints) -> tuple[list[Row], Layout]:
     first_line, delimiter = start
     rows = list(_rows(text, delimiter, quoted))
     title = [row for row in rows if row[0] < first_line]
-    if title and delimiter != " " and _starts_list(title[-1][1]) and columns.time_columns(title[-1][1]):
+    if title and delimiter != " " and columns.time_columns(title[-1][1]) and _starts_list(title[-1][1]):
         first_line, _ = title.pop()  # A header such as time,value,label, over rows that start with two numbers.
     table = rows[len(title) :]
     if len(table[0][1]) > MAX_COLUMNS or len(table[0][1]) * len(table) > MAX_CELLS:
@@ -96,10 +96,12 @@ def _starts_with_times(cells: list[str]) -> bool:
 
 
 def _starts_list(cells: list[str]) -> bool:
-    """A list has one time for each label. A label that starts with a digit may be the rest of a time, as in 0,5."""
+    """A list has one time for each label. In `0,5 intro`, the 5 belongs to the time and not to the label."""
     if "start" in columns.time_columns(cells):
         return columns.names_labels(cells)
-    return len(cells) > 1 and bool(TIME.fullmatch(cells[0]) and re.match(r"\D", cells[1]))
+    if len(cells) < 2 or not cells[1] or re.match(r"\d+[\t;|]|\d+ [^\W\d]", cells[1]):
+        return False
+    return bool(TIME.fullmatch(cells[0]))
 
 
 def _rows(text: str, delimiter: str, quoted: bool) -> Iterator[Row]:
@@ -206,7 +208,8 @@ def _recordings(body: list[Row], spans: list[Span | None], layout: Layout) -> Re
         labels = {name: cells[column] for name, column in layout.labels.items()}
         is_nameless = not any(cells[column] for column in [*layout.labels.values(), *layout.other_tiers])
         for name, label in labels.items():
-            tier = tiers["/".join(filter(None, [*(cells[column] for column in layout.tiers), name]))]
+            parts = [*(cells[column] for column in layout.tiers), name]
+            tier = tiers[composed("/".join(filter(None, parts)))]
             # With a column for each tier, a row fills only those that it belongs to.
             if span and (label or is_nameless):
                 tier.append(Segment(*span, label, confidence, line))

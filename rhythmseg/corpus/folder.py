@@ -13,7 +13,7 @@ from rhythmseg.errors import InputError, some
 from rhythmseg.files import composed, is_empty, name_key
 from rhythmseg.timeline.segments import are_alike
 
-MAY_BE_NOTES = (".txt", ".json")
+MAY_BE_NOTES = (".txt", ".json", ".xlsx")
 COME_WITH_MEDIA = (".srt", ".cue")
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from rhythmseg.annotations import spreadsheet, without_suffix
+from rhythmseg.annotations.table import MAX_TITLE_ROWS
 from rhythmseg.annotations.times import seconds
 from rhythmseg.corpus.labels import loose, tidy
 from rhythmseg.corpus.recording import PARTS, Corpus, Recording
@@ -22,31 +23,37 @@ SPLIT_NAMES |= {"valid": "val", "validation": "val", "dev": "val"}
 
 def apply_index(corpus: Corpus, files: Iterable[Path], encoding: str | None = None) -> None:
     """`files` are those of the corpus, and may hold any number of indexes."""
-    by_name: dict[str, list[Recording]] = defaultdict(list)
+    by_key: dict[str, list[Recording]] = defaultdict(list)
     for recording in corpus.recordings:
-        by_name[_key(recording.name)].append(recording)
-    names = set(map(_name, by_name))
-    for path in (path for path in files if path.name.lower() == NAME):
-        try:
-            text, _ = decode_text(read_bytes(path), encoding)
-            rows = list(_rows(text, path, corpus))
-        except InputError as error:
-            corpus.fail(InputError(error.message, path, error.line))
-            continue
-        seen: dict[str, dict[str, str]] = {}
-        for line, row in rows:
-            key = _key(f"{path.parent.relative_to(corpus.root)}/{row.pop('file')}")
+        by_key[_key(recording.name)].append(recording)
+    for path in files:
+        if path.name.lower() == NAME:
             try:
-                if seen.setdefault(key, row) != row:
-                    raise InputError("lists a file for the second time. Keep one row for each recording.")
-                if key not in by_name and (row.get("start") or row.get("end")) and _name(key) in names:
-                    raise InputError("gives a stretch for a file that is in another folder. Correct its path.")
-                if key not in by_name:
-                    corpus.warn("names no labelled recording. Give its path from this file's folder.", path, line)
-                for recording in by_name.get(key, []):
-                    _apply(row, recording)
+                text, _ = decode_text(read_bytes(path), encoding)
+                _apply_rows(list(_rows(text, path, corpus)), path, by_key, corpus)
             except InputError as error:
-                corpus.fail(InputError(error.message, path, line))
+                corpus.fail(InputError(error.message, path, error.line))
+
+
+def _apply_rows(
+    rows: list[tuple[int, dict[str, str]]], path: Path, by_key: dict[str, list[Recording]], corpus: Corpus
+) -> None:
+    names = set(map(_name, by_key))
+    seen: dict[str, dict[str, str]] = {}
+    for line, row in rows:
+        key = _key(f"{path.parent.relative_to(corpus.root)}/{row.pop('file')}")
+        try:
+            if seen.setdefault(key, row) != row:
+                raise InputError("lists a file for the second time. Keep one row for each recording.")
+            if key not in by_key:
+                has_stretch = row.get("start") or row.get("end")
+                if has_stretch and _name(key) in names:
+                    raise InputError("gives a stretch for a file that is in another folder. Correct its path.")
+                corpus.warn("names no labelled recording. Give its path from this file's folder.", path, line)
+            for recording in by_key.get(key, []):
+                _apply(row, recording)
+        except InputError as error:
+            corpus.fail(InputError(error.message, path, line))
 
 
 def _key(name: str) -> str:
@@ -58,31 +65,33 @@ def _name(key: str) -> str:
 
 
 def _rows(text: str, path: Path, corpus: Corpus) -> Iterator[tuple[int, dict[str, str]]]:
+    (header_line, header), *body = _table(text)
+    names = [COLUMNS.get(loose(cell)) for cell in header]
+    for cell, name in zip(header, names):
+        if cell and not name:
+            hint = suggestion(loose(cell), dict.fromkeys(COLUMNS.values()))
+            corpus.warn(f"the column {cell!r} is not used. {hint}", path, header_line)
+    for line, cells in body:
+        if any(cells[len(header) :]):
+            remedy = "Put quotes round any that contain the separator."
+            raise InputError(f"has more values than the header. {remedy}", line=line)
+        padded = cells + [""] * len(names)
+        yield line, {name: spreadsheet.unescape(cell) for name, cell in zip(names, padded) if name}
+
+
+def _table(text: str) -> list[spreadsheet.Row]:
+    """The header and the rows below it, with the separator that gives the header most columns."""
     tables = []
     for delimiter in spreadsheet.DELIMITERS:
         with contextlib.suppress(InputError):
             rows = list(spreadsheet.rows(text, delimiter))
-            tables += [
-                rows[at:] for at, (_, cells) in enumerate(rows[:50]) if "file" in map(COLUMNS.get, map(loose, cells))
-            ]
+            for number, (_, cells) in enumerate(rows[:MAX_TITLE_ROWS]):
+                if any(COLUMNS.get(loose(cell)) == "file" for cell in cells):
+                    tables.append(rows[number:])
     if not tables:
-        raise InputError(
-            "has no column called file, or has an open quotation mark. Start it with file,performer.", line=1
-        )
-    (header_line, header), *body = max(tables, key=lambda table: len(table[0][1]))
-    names = [COLUMNS.get(loose(cell)) for cell in header]
-    for cell in (cell for cell, name in zip(header, names) if cell and not name):
-        corpus.warn(
-            f"the column {cell!r} is not used. {suggestion(loose(cell), dict.fromkeys(COLUMNS.values()))}",
-            path,
-            header_line,
-        )
-    for line, cells in body:
-        if any(cells[len(header) :]):
-            raise InputError(
-                "has more values than the header. Put quotes round any that contain the separator.", line=line
-            )
-        yield line, {name: spreadsheet.unescape(cell) for name, cell in zip(names, cells + [""] * len(names)) if name}
+        message = "has no column called file, or has an open quotation mark. Start it with file,performer."
+        raise InputError(message, line=1)
+    return max(tables, key=lambda table: len(table[0][1]))
 
 
 def _apply(row: dict[str, str], recording: Recording) -> None:

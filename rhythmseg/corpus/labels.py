@@ -43,7 +43,8 @@ def loose(label: str) -> str:
 
 def default_choice(labels: Collection[str]) -> str:
     """Jangdan names are grouped, but a `background` among other kinds of label is no reason to."""
-    return "jangdan" if {loose(label) for label in labels} & (JANGDAN.keys() - {"others", "background"}) else "all"
+    telling = JANGDAN.keys() - {"others", "background"}
+    return "jangdan" if any(loose(label) in telling for label in labels) else "all"
 
 
 def group(labels: Iterable[str], choice: Any) -> dict[str, str | None]:
@@ -62,4 +63,8 @@ def group(labels: Iterable[str], choice: Any) -> dict[str, str | None]:
     else:
         hint = suggestion(str(choice), [*PRESETS, "jangdan", "all"])
         raise InputError(f"data.labels={choice} is not a preset, a [list] or a {{mapping}}. {hint}")
-    return {label: kept.get(name_key(label)) or kept.get(JANGDAN.get(loose(label), "").casefold()) for label in labels}
+    classes = {}
+    for label in labels:
+        jangdan = JANGDAN.get(loose(label), "")
+        classes[label] = kept.get(name_key(label)) or kept.get(name_key(jangdan))
+    return classes

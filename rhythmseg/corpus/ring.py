@@ -33,8 +33,10 @@ def instance_files(files: list[Path]) -> list[Path]:
 
 def identify(path: Path) -> tuple[str, str] | None:
     """Version and act: `P-Ka/B-2.csv`, `Wagner_RingKarajan_…/B-2.csv` or `Wagner_WWV086B-2_Karajan1966.wav`."""
-    name, folder = name_key(path.name), name_key(path.parent.name).replace("p-bö", "p-bh")
-    version, act = VERSION.search(name) or VERSION.search(folder), ACT.search(name)
+    name = name_key(path.name)
+    folder = name_key(path.parent.name).replace("p-bö", "p-bh")
+    version = VERSION.search(name) or VERSION.search(folder)
+    act = ACT.search(name)
     return (str(version.lastgroup), act[1].upper()) if version and act else None
 
 
