@@ -1,20 +1,34 @@
 """Learn to mark up long recordings with sections or events."""
 
-from os import PathLike
-from typing import TYPE_CHECKING
+import importlib
+from typing import Any
 
 from rhythmseg.errors import InputError
 from rhythmseg.timeline.segments import Segment
 
-if TYPE_CHECKING:
-    from rhythmseg.model.model import Model
-
 __version__ = "0.2.0"
-__all__ = ["InputError", "Segment", "load"]
+
+# Each name is imported when it is first used, since torch and Lightning take seconds to load.
+_PUBLIC = {
+    "rhythmseg.loading": ["load"],
+    "rhythmseg.detector": ["Detector"],
+    "rhythmseg.training.experiment": ["fit"],
+    "rhythmseg.training.building": ["build"],
+    "rhythmseg.training.module": ["Learner"],
+    "rhythmseg.training.data": ["PansoriClipDataModule", "PansoriMaskDataModule", "WagnerRingDataModule"],
+    "rhythmseg.training.metrics": ["SectionScores", "ClipScores", "EventScores", "MeanAveragePrecision"],
+    "rhythmseg.networks": ["Network"],
+    "rhythmseg.tasks": ["Task", "ActivityTask", "BoundaryTask", "CentreTask", "ClipTask", "IntervalTask", "MaskTask"],
+}
+_MODULES = {name: module for module, names in _PUBLIC.items() for name in names}
+__all__ = ["InputError", "Segment", *_MODULES]
 
 
-def load(path: str | PathLike[str], device: str | None = None) -> "Model":
-    """Open a model file or a run folder. Unless `device` is given, it runs on the GPU if there is one."""
-    from rhythmseg.model.model import Model
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'rhythmseg' has no attribute {name!r}")
+    return getattr(importlib.import_module(_MODULES[name]), name)
 
-    return Model.load(path, device)
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from rhythmseg import __version__
 from rhythmseg.commands import check, compare, convert, fit, predict, report, score, test, tune
-from rhythmseg.errors import InputError
+from rhythmseg.errors import InputError, explained
 
 COMMANDS = [fit, test, tune, predict, report, score, check, convert, compare]
 
@@ -45,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
     except (InputError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {explained(error)}", file=sys.stderr)
         sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(130)

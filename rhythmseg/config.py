@@ -23,6 +23,8 @@ TEXT_KEYS = {
     "name",
     "run_dir",
     "start_from",
+    "task",
+    "network.name",
     "data.root",
     "data.tier",
     "data.encoding",
@@ -103,6 +105,8 @@ class Config:
     optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
     patience: int = 20
     trainer: dict[str, Any] = field(default_factory=dict)
+    callbacks: list[Any] = field(default_factory=list)  # Each has a `class`, and that class's arguments.
+    loggers: list[Any] = field(default_factory=list)
     wandb: WandbConfig = field(default_factory=WandbConfig)
     seed: int = 0
     run_dir: str | None = None
@@ -124,8 +128,12 @@ class Config:
 Schema = TypeVar("Schema")
 
 
-def load_config(name: str, overrides: Sequence[str] = ()) -> Config:
+def load_config(name: str | Path, overrides: Sequence[str] = ()) -> Config:
     """`name` is a YAML file, or one of the packaged configs: `deeplab`, or `conf/deeplab.yaml` from any folder."""
+    return config_from(read_config_file(name), parse_overrides(overrides))
+
+
+def read_config_file(name: str | Path) -> dict[str, Any]:
     path = Path(name)
     if not path.is_file():
         packaged = sorted(file.stem for file in CONFIG_FOLDER.glob("*.yaml") if not file.stem.startswith("sweep"))
@@ -138,13 +146,26 @@ def load_config(name: str, overrides: Sequence[str] = ()) -> Config:
         raise InputError(f"is not valid YAML: {' '.join(str(error).split())}", path) from None
     if not isinstance(written, dict):
         raise InputError("must hold `key: value` lines. Start from one of the packaged configs.", path)
-    given, demo = parse_overrides(overrides), written.pop("demo", None) or {}
-    config = make_config({"name": path.stem}, written, given)
+    return {"name": path.stem} | written
+
+
+def config_from(written: dict[str, Any], given: dict[str, Any]) -> Config:
+    """A config file's settings, with the given ones laid over them."""
+    written = dict(written)
+    demo = dict(written.pop("demo", None) or {})
+    given_network = lookup(given, "network.name")
+    if given_network and given_network != lookup(written, "network.name"):
+        written.pop("network", None)  # Its options are for another network.
+    config = make_config(written, given)
     if config.data.root is not None:
         return config
     if BUDGET_KEYS & (given.get("trainer") or {}).keys():
         demo.pop("trainer", None)
-    return make_config({"name": path.stem}, written, demo, given)
+    return make_config(written, demo, given)
+
+
+def lookup(tree: dict[str, Any], key: str) -> Any:
+    return dict(flatten(tree)).get(key)
 
 
 def make_config(*layers: dict[str, Any]) -> Config:
@@ -162,7 +183,10 @@ def parse_overrides(overrides: Sequence[str]) -> dict[str, Any]:
             raise InputError(f"cannot read {override!r}. Write settings as key=value, such as data.root=my-corpus.")
         if key in TEXT_KEYS and not text:
             raise InputError(f"{key} has no value. Give one, or leave the key out.")
-        *parents, leaf = key.split(".")
+        if key.startswith("thresholds."):  # The rest is one key, since a label may hold dots.
+            *parents, leaf = key.split(".", 1)
+        else:
+            *parents, leaf = key.split(".")
         try:
             branch = tree
             for parent in parents:
@@ -220,7 +244,6 @@ def parse_fold(fold: str) -> tuple[int, int]:
 def _check_values(config: Config) -> None:
     values = dict(flatten(asdict(config)))
     choices = {
-        "task": ["clip", "mask", "activity", "interval", "boundary", "centre"],
         "optimizer.name": ["adamw", "muon"],
         "frontend.kind": ["mel", "cqt"],
         "data.split": list(SPLITS),
@@ -252,11 +275,7 @@ def _check_values(config: Config) -> None:
     for key in "augment.reverb", "augment.noise", "augment.mix", "augment.splice":
         if values[key] > 1:
             raise InputError(f"{key} is a share from 0 to 1, not {values[key]}.")
-    if config.augment.splice and config.task not in ("mask", "boundary"):
-        raise InputError("augment.splice is for section segmenters. Set augment.splice=0.")
     if config.data.pitch_shift and config.frontend.kind != "cqt":
         raise InputError("data.pitch_shift needs frontend.kind=cqt. Set data.pitch_shift=0.")
-    if config.data.split == "random_clips" and config.task != "clip":
-        raise InputError("data.split=random_clips is for the classifiers. Use performer, piece or recording.")
     if config.data.fold:
         parse_fold(config.data.fold)

@@ -1,6 +1,7 @@
 """Mistakes that the user can put right."""
 
 import difflib
+import errno
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -18,6 +19,17 @@ def located(message: str, file: Path | str | None, line: int | None) -> str:
     if file is None:
         return message
     return f"{file}, line {line}: {message}" if line else f"{file}: {message}"
+
+
+def explained(error: Exception) -> str:
+    """The system's own words name no remedy."""
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        cause = f"cannot be written, because the disk is full ({error.strerror})"
+        remedy = "Free some space and repeat the command; with its run_dir, a run resumes from its last checkpoint."
+        return f"{error.filename or 'a file'} {cause}. {remedy}"
+    return located(f"{error.strerror}.", error.filename, None)
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

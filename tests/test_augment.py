@@ -5,11 +5,10 @@ import pytest
 import soundfile
 import torch
 
+import rhythmseg
 from rhythmseg.config import load_config
 from rhythmseg.model import augment
 from rhythmseg.model.frontend import Frontend
-from rhythmseg.model.model import Model
-from rhythmseg.training.data import Windows, data_module
 
 
 @pytest.fixture(autouse=True)
@@ -45,12 +44,13 @@ def test_targets_follow_the_sound_through_tempo_and_splices(name):
     Path("corpus").mkdir()
     for number in range(3):
         time = np.arange((90 + 6 * number) * 8000) / 8000
-        soundfile.write(f"corpus/{number}.wav", np.sin(2 * np.pi * np.where(time % 6 < 3, 200, 2000) * time), 8000)
+        hertz = np.where(time % 6 < 3, 200, 2000) * 1.1**number  # Or else the three would be one recording.
+        soundfile.write(f"corpus/{number}.wav", np.sin(2 * np.pi * hertz * time), 8000)
         rows = [f"{at},{at + 3},{'high' if at % 6 else 'low'}\n" for at in range(0, 90 + 6 * number, 3)]
         Path(f"corpus/{number}.csv").write_text("".join(rows))
-    config = load_config(name, ["data.root=corpus", "augment.tempo=1.5"])
-    data, model = data_module(config, {}), Model(config, ["high", "low"])
-    windows, frames = Windows(*data.spans(), model.task, config), model.task.training_frames
+    module, data = rhythmseg.build(name, "data.root=corpus", "augment.tempo=1.5")
+    model = module.model
+    windows, frames = data.train_dataloader().dataset, model.task.training_frames
     samples, rates, targets = torch.utils.data.default_collate([windows[number] for number in range(12)])
     power = augment.change_tempo(model.frontend.power(samples), rates, frames)
     is_low = power.argmax(1) < (10 if name == "sections" else 50)

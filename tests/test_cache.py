@@ -15,7 +15,7 @@ from rhythmseg.audio import cache, sample_file
 from rhythmseg.config import load_config
 from rhythmseg.corpus import Recording
 from rhythmseg.evaluation import tuning
-from rhythmseg.model.model import Model
+from rhythmseg.model.assembly import Model
 
 SOUND = Path("a.wav")
 SAMPLES = noise(5)

@@ -10,10 +10,9 @@ import pytest
 import soundfile
 from conftest import add_recording, ok, run
 
-from rhythmseg.config import DataConfig, load_config
+import rhythmseg
+from rhythmseg.config import DataConfig
 from rhythmseg.corpus import PARTS, labels, summary
-from rhythmseg.model.model import Model
-from rhythmseg.training.data import Windows, data_module
 
 ROOT = Path("corpus")
 
@@ -190,10 +189,8 @@ def test_one_label_studio_export_labels_many_recordings():
 
 
 def training_windows(name, *settings):
-    config = load_config(name, [f"data.root={ROOT}", "window.seconds=2", "window.stride=2", *settings])
-    data = data_module(config, {})
-    data.use(Model(config, data.corpus.labels).task)
-    windows = Windows(*data.spans(), data.task, config)
+    _, data = rhythmseg.build(name, f"data.root={ROOT}", "window.seconds=2", "window.stride=2", *settings)
+    windows = data.train_dataloader().dataset
     return [windows[number][::2] for number in range(200)]
 
 

@@ -6,15 +6,13 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from conftest import COMMAND, QUICK, metrics, ok
 
-from rhythmseg.config import load_config
 from rhythmseg.corpus import demo
 from rhythmseg.corpus.demo import motifs as demo_motifs
-from rhythmseg.training.data import Batches
+from rhythmseg.training import windows
 
 
 def finish(*commands):
@@ -56,13 +54,13 @@ def settings(name, corpus, steps=4):
     ]
 
 
-def test_ranks_draw_different_windows():
+def test_ranks_draw_different_windows(monkeypatch):
     numbers = []
     for rank in range(3):
-        trainer = SimpleNamespace(global_step=0, accumulate_grad_batches=1, world_size=3, global_rank=rank)
-        batches = iter(Batches(SimpleNamespace(trainer=trainer, config=load_config("deeplab"))))
-        numbers += next(batches) + next(batches)
-    assert sorted(numbers) == list(range(48))
+        monkeypatch.setattr(windows, "rank_and_world", lambda rank=rank: (rank, 3))
+        sampler = windows.WindowNumbers(batch_size=8, batches=2, batches_done=lambda: None)
+        numbers += [*sampler, *sampler]
+    assert sorted(numbers) == list(range(96))
 
 
 def test_two_devices_stop_together_and_resume(pansori):

@@ -17,7 +17,8 @@ from lightning.fabric import Fabric
 import rhythmseg
 from rhythmseg.config import CONFIG_FOLDER, load_config
 from rhythmseg.corpus import demo
-from rhythmseg.training.trainer import make_trainer
+from rhythmseg.training.extras import Extras
+from rhythmseg.training.trainer import make_training
 
 CONFIGS = sorted(path.stem for path in CONFIG_FOLDER.glob("*.yaml") if not path.stem.startswith("sweep"))
 SECTION_SCORES = {"iou", "pixel_accuracy", "frame_f1", "mse", "boundary_f1_0.5s", "boundary_f1_3s"}
@@ -62,7 +63,7 @@ def test_every_config_trains_scores_and_predicts(name, pansori, motifs):
     assert Path("run/figures/test-1.png").read_bytes().startswith(b"\x89PNG")
     assert f"<title>{name} on" in Path("run/report.html").read_text(encoding="utf-8")
     assert "train/loss" in Path("run/logs/version_0/metrics.csv").read_text()
-    assert torch.load("run/model.ckpt", weights_only=True)["format_version"] == 2
+    assert torch.load("run/model.ckpt", weights_only=True)["format_version"] == 3
 
 
 @pytest.mark.gpu
@@ -72,9 +73,9 @@ def test_every_config_trains_on_cuda_and_agrees_with_the_cpu(name, pansori, moti
     ok(*fit(corpus, "trainer.accelerator=cuda", "trainer.max_steps=20", config=name))
     cpu, gpu = rhythmseg.load("run", "cpu"), rhythmseg.load("run")
     assert gpu.device.type == "cuda"
-    samples = torch.randn(2, cpu.task.window_samples)
+    samples = torch.randn(2, cpu.model.task.windowing.samples)
     with torch.no_grad():
-        torch.testing.assert_close(gpu(samples.cuda()).cpu(), cpu(samples), atol=0.02, rtol=0.02)
+        torch.testing.assert_close(gpu.model(samples.cuda()).cpu(), cpu.model(samples), atol=0.02, rtol=0.02)
 
 
 def test_the_pipeline_learns(section_run, event_run):
@@ -122,7 +123,7 @@ def test_demo_limits_apply_only_to_the_demo():
 def test_an_endless_budget_reaches_the_full_learning_rate_and_gradients_can_be_clipped(pansori):
     endless = ["trainer.max_steps=-1", "trainer.max_epochs=-1", "trainer.val_check_interval=1", "patience=1"]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("rhythmseg.training.module.LONGEST_WARM_UP", 1)
+        patch.setattr("rhythmseg.training.optimization.LONGEST_WARM_UP", 1)
         ok(*fit(pansori, *endless, "trainer.log_every_n_steps=1", "trainer.gradient_clip_val=1"))
     with Path("run/logs/version_0/metrics.csv").open() as file:
         assert max(float(row["train/lr"] or 0) for row in csv.DictReader(file)) == pytest.approx(1e-3)
@@ -133,7 +134,7 @@ def test_an_endless_budget_reaches_the_full_learning_rate_and_gradients_can_be_c
 )
 def test_a_given_budget_replaces_the_default_one(setting, steps):
     config = load_config("yolo", ["data.root=x", setting])
-    assert make_trainer(config, Fabric(accelerator="cpu"), 50, Path("resume.ckpt"), [])[1].steps == steps
+    assert make_training(config, Fabric(accelerator="cpu"), 50, Path(), Extras()).trainer.max_steps == steps
 
 
 def test_a_launcher_and_trainer_devices_must_agree(pansori, monkeypatch):
@@ -152,7 +153,9 @@ def test_a_run_ended_by_time_is_scored(pansori):
         )
     )
     assert 2 <= json.loads(Path("run/run.json").read_text())["training_seconds"] < 60
-    assert metrics(Path("run"))["test/iou"] >= 0
+    assert ok("test", "run", "--json").json["test/iou"] == metrics(Path("run"))["test/iou"]
+    facts = json.loads(Path("run/run.json").read_text())
+    assert facts["steps"] >= facts["best_step"] > 0
 
 
 def test_it_stops_early_and_keeps_the_best_weights(pansori):

@@ -4,27 +4,33 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import bootstrap
 from sklearn import metrics as sklearn
 from strategies import LABELS, events, intervals, sections
 from torchaudio.functional import edit_distance
+from torchmetrics import MetricCollection
 from torchmetrics.detection import MeanAveragePrecision as CocoPrecision
 
-from rhythmseg.corpus import Recording
-from rhythmseg.evaluation.clips import ClipScores
-from rhythmseg.evaluation.events import EventScores, MeanAveragePrecision
-from rhythmseg.evaluation.scorer import Scorer
-from rhythmseg.evaluation.sections import SectionScores
+from rhythmseg import ClipScores, EventScores, MeanAveragePrecision, SectionScores, Segment
+from rhythmseg.evaluation.clips import tally_clips
+from rhythmseg.evaluation.events import tally_events, tally_ranking
+from rhythmseg.evaluation.sections import tally_sections
 from rhythmseg.timeline.evidence import Frames
 from rhythmseg.timeline.intervals import Intervals
 from rhythmseg.timeline.timing import Grid
 
+PLAIN = {SectionScores: tally_sections, EventScores: tally_events, MeanAveragePrecision: tally_ranking}
 
-def scores(metric, *recordings):
-    metric = metric(LABELS)
-    for recording in recordings:
-        metric.update(*recording)
-    return metric.compute()
+
+def scores(metric_class, *recordings):
+    """Of the plain functions, for recordings as (true, found). The torchmetric must say the same."""
+    metric, tallies = metric_class(LABELS), []
+    for true, found, *frames in recordings:
+        metric.update(found, true, *frames)
+        tallies.append(PLAIN[metric_class](found, true, *frames, classes=len(LABELS)))
+    plain = type(tallies[0]).pooled(tallies).scores(LABELS)
+    existing = {name: score for name, score in plain.items() if score is not None}
+    assert {name: score.item() for name, score in metric.compute().items()} == pytest.approx(existing)
+    return plain
 
 
 @given(sections(), sections())
@@ -40,7 +46,7 @@ def test_boundaries_agree_with_mir_eval(true, found):
 def test_section_scores_agree_with_scikit_learn(recordings):
     ours, times = scores(SectionScores, *recordings), np.arange(400) / 4 + 0.1
     true, found = (np.concatenate([pair[side].label_at(times) for pair in recordings]) for side in (0, 1))
-    options = {"labels": np.unique(true), "average": "macro"}
+    options = {"average": "macro"}
     assert ours["iou"] == pytest.approx(sklearn.jaccard_score(true, found, **options))
     assert ours["frame_f1"] == pytest.approx(sklearn.f1_score(true, found, **options))
     assert ours["pixel_accuracy"] == pytest.approx(sklearn.accuracy_score(true, found))
@@ -53,9 +59,9 @@ def test_unlabelled_time_counts_in_no_section_score():
     assert (result["iou"], result["boundary_f1_0.5s"], result["unexpected_seconds"]) == (1, 1, 0)
 
 
-def test_an_absent_class_is_absent_but_still_costs_when_predicted():
+def test_a_class_counts_if_either_side_has_it():
     result = scores(SectionScores, (intervals((0, 10, "a")), intervals((0, 6, "a"), (6, 8, "c"))))
-    assert (result["iou"], result["iou/b"], result["iou/c"], result["unexpected_seconds/c"]) == (0.6, None, None, 2)
+    assert (result["iou"], result["iou/b"], result["iou/c"], result["unexpected_seconds/c"]) == (0.3, None, 0, 2)
 
 
 def test_mse_is_over_labelled_frames_and_all_classes():
@@ -69,15 +75,15 @@ def test_a_worked_example_of_events():
     found = intervals((0, 2, "a", 0.9), (0, 2.1, "a", 0.8), (3.5, 4, "a", 0.7), (10, 11, "b", 0.6), (0, 1, "c", 0.5))
     result = scores(EventScores, (true, found))
     assert (result["precision/a"], result["recall/a"], result["f1/a"]) == pytest.approx((1 / 3, 1 / 2, 0.4))
-    assert (result["f1/b"], result["f1/c"], result["f1"]) == (1, None, 0.7)
-    assert (result["count_error/a"], result["count_error"], result["unexpected_count"]) == (0.5, 0.25, 1)
+    assert (result["f1/b"], result["f1/c"], result["f1"]) == pytest.approx((1, 0, 1.4 / 3))
+    assert (result["count_error/a"], result["count_error"], result["unexpected_count"]) == (0.5, 0.5, 1)
     assert result["frame_f1/a"] == pytest.approx(2 * 2.6 / (4 + 2.6))
 
 
 @given(events(min_size=1), events())
 def test_event_activity_agrees_with_scikit_learn(true, found):
     active = [each.active_at(np.arange(80) + 0.5, 3) for each in (true, found)]
-    theirs = sklearn.f1_score(*active, labels=np.unique(true.label), average="macro")
+    theirs = sklearn.f1_score(*active, labels=np.union1d(true.label, found.label), average="macro")
     assert scores(EventScores, (true, found))["frame_f1"] == pytest.approx(theirs, abs=1e-6)
 
 
@@ -88,9 +94,24 @@ def test_a_copy_scores_one_and_nothing_scores_zero(true):
         assert {result[name] for name in ("f1", "precision", "recall", "frame_f1", "map", "map75")} == {expected}
 
 
-def test_an_empty_reference_has_no_scores():
-    result = scores(EventScores, (intervals(), intervals((0, 1, "a"))))
-    assert (result["f1"], result["unexpected_count"]) == (None, 1)
+def test_false_alarms_of_a_class_that_the_reference_lacks_are_not_free():
+    false_alarms = [(at, at + 1, "b") for at in range(99)]
+    result = scores(EventScores, (intervals((0, 1, "a")), intervals((0, 1, "a"), *false_alarms)))
+    assert (result["f1"], result["precision"], result["recall"], result["count_error"]) == (0.5, 0.5, 1, 49.5)
+    assert scores(EventScores, (intervals(), intervals((0, 1, "a"))))["f1"] == 0
+    assert scores(EventScores, (intervals(), intervals()))["f1"] is None
+
+
+def test_the_metrics_work_as_any_torchmetrics_do():
+    metrics = MetricCollection([EventScores(["a"]), MeanAveragePrecision(["a"])], prefix="val/")
+    true = [Segment(0, 1, "a")]
+    assert metrics([Segment(0, 1, "a", 0.9)], true)["val/f1"] == 1
+    assert metrics([], true)["val/f1"] == 0
+    pooled = metrics.clone().compute()
+    assert (pooled["val/f1"], pooled["val/map50"]) == pytest.approx((2 / 3, 51 / 101))
+    metrics.reset()
+    metrics.update(true, true)
+    assert metrics.compute()["val/true_count"] == 1
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -131,13 +152,14 @@ def test_clip_scores_agree_with_scikit_learn():
     rng = np.random.default_rng(0)
     true, probabilities = rng.integers(3, size=60), rng.dirichlet(np.ones(3), 60)
     metric = ClipScores(LABELS)
-    for clip in zip(true, probabilities):
-        metric.update(*clip)
-    ours, found = metric.compute(), probabilities.argmax(1)
+    for batch in slice(25), slice(25, 60):
+        metric.update(torch.tensor(probabilities[batch]), torch.tensor(true[batch]))
+    ours = {name: score.item() for name, score in metric.compute().items()}
+    found = probabilities.argmax(1)
     assert ours["accuracy"] == pytest.approx(sklearn.accuracy_score(true, found))
     assert ours["clip_f1"] == pytest.approx(sklearn.f1_score(true, found, average="macro"))
     assert ours["roc_auc"] == pytest.approx(sklearn.roc_auc_score(true, probabilities, multi_class="ovr"))
-    assert (metric.confusion() == sklearn.confusion_matrix(true, found)).all()
+    assert (tally_clips(probabilities, true, classes=3).confusion() == sklearn.confusion_matrix(true, found)).all()
 
 
 @given(events(min_size=1), events())
@@ -145,28 +167,3 @@ def test_the_syllable_error_rate_is_an_edit_distance(true, found):
     wanted, given_ = ([each.label for each in side.segments(LABELS)] for side in (true, found))
     rate = scores(EventScores, (true, found))["syllable_error_rate"]
     assert rate == pytest.approx(edit_distance(wanted, given_) / len(true))
-
-
-def test_intervals_are_those_of_scipys_bootstrap():
-    right = np.random.default_rng(1).integers(1, 10, 40)
-    scorer = Scorer(LABELS, [])
-    for number, seconds in enumerate(right):
-        recording = Recording(str(number), None, None, intervals((0, 10, "a")).segments(LABELS))
-        scorer.add_sections(recording, intervals((0, seconds, "a"), (seconds, 10, "b")))
-        scorer.tally(recording)
-    scorer.pool()
-    ours = scorer.intervals()
-    theirs = bootstrap([right / 10], np.mean, method="percentile", random_state=0).confidence_interval
-    assert (ours["iou_ci_low"], ours["iou_ci_high"]) == pytest.approx(theirs, abs=0.015)
-    assert scorer.scores()["iou"] == pytest.approx(right.mean() / 10)
-
-
-def test_an_interval_does_not_lose_a_rare_class_that_fails():
-    recordings = [Recording(str(number), None, None, intervals((0, 1, "a")).segments(LABELS)) for number in range(12)]
-    recordings[0].segments += intervals((2, 3, "b")).segments(LABELS)
-    scorer = Scorer(LABELS, [])
-    for recording in recordings:
-        scorer.add_events(recording, intervals((0, 1, "a"), (5, 6, "b")), None)
-        scorer.tally(recording)
-    scorer.pool()
-    assert scorer.intervals()["f1_ci_high"] == scorer.scores()["f1"] == 0.5

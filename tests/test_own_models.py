@@ -12,7 +12,9 @@ from strategies import LABELS, intervals
 
 import rhythmseg
 from rhythmseg.config import load_config
-from rhythmseg.model.model import Model
+from rhythmseg.detector.decoders import Summary
+from rhythmseg.model.assembly import Model
+from rhythmseg.model.trained import TrainedModel
 from rhythmseg.tasks import CentreTask
 from rhythmseg.timeline.evidence import Thresholds
 
@@ -32,13 +34,13 @@ def test_a_perfect_network_gives_back_events_of_a_third_to_thirty_seconds_once()
     rows += [(start, start + 0.3, "b") for start in np.arange(0.5, 1790, 7.7)]
     rows += [(start, start + 30, "c") for start in np.arange(5, 1750, 43.1)]
     truth, windows = intervals(*rows), []
-    for first in range(0, task.grid.frames(1800), task.stride_frames):
+    for first in range(0, task.grid.frames(1800), task.windowing.stride):
         target = torch.tensor(task.target(truth.near(float(task.grid.seconds(first)), 180), 180))[None]
         # The distances are a tenth too long, which the edges must put right.
         output = torch.cat([target[:, :3].logit(1e-6), (1.1 * target[:, 3:5]).clamp(min=1e-3).log()], 1)
-        windows.append((first, task.summarise(output)[0].numpy()))
+        windows.append(Summary(first, task.summarise(output)[0].numpy()))
     assert task.loss(output, target)["centre"] < 1e-4
-    found = task.decode(task.merge(windows, 0, 1800), Thresholds.shared(3))
+    found = task.decoder.decode(task.decoder.merge(windows, 0, 1800), Thresholds.shared(3))
     found = found[np.lexsort((found.start, found.label))]
     assert found.label.tolist() == truth.label.tolist()
     errors = np.abs([found.start - truth.start, found.end - truth.end])
@@ -56,8 +58,8 @@ def test_padding_counts_in_no_part_of_the_loss():
 
 def test_training_windows_and_the_networks_reach_grow_with_the_longest_class():
     config = load_config("events")
-    assert CentreTask.suited(config, intervals((0, 2, "a"))) == config
-    long = CentreTask.suited(config, intervals((0, 2, "a"), (0, 2, "a"), (0, 30, "b")))
+    assert CentreTask.adapt_config(config, intervals((0, 2, "a"))) == config
+    long = CentreTask.adapt_config(config, intervals((0, 2, "a"), (0, 2, "a"), (0, 30, "b")))
     assert long.window.training == 45
     features = torch.randn(1, 1, 84, 2000, generator=torch.Generator().manual_seed(0), requires_grad=True)
     Model(long, LABELS).eval().network(features)[0, 0, 0, 500].backward()
@@ -93,12 +95,13 @@ def test_events_do_not_depend_on_where_windows_fall(our_event_run, motifs):
     model, (samples, rate) = rhythmseg.load(our_event_run, "cpu"), soundfile.read(next(motifs.glob("*.flac")))
     model.float32 = True
     whole = model.predict(samples, rate)
-    frames = [model.task.grid.seconds(count).item() for count in (640, 320)]
+    frames = [model.grid.seconds(count).item() for count in (640, 320)]
     windowed = Model(
         replace(model.config, window=replace(model.config.window, seconds=frames[0], stride=frames[1])), model.labels
     )
-    windowed.load_state_dict(model.state_dict())
-    windowed.thresholds, windowed.float32 = model.thresholds, True
+    windowed.load_state_dict(model.model.state_dict())
+    windowed = TrainedModel(windowed, model.thresholds)
+    windowed.float32 = True
     starts = [[each.start for each in found if each.end < 100] for found in (whole, windowed.predict(samples, rate))]
     assert len(whole) > 10
     assert starts[1] == pytest.approx(starts[0], abs=0.01)
@@ -124,7 +127,7 @@ def test_new_labels_keep_all_but_the_last_layer_and_the_memory_of_the_audio(our_
         add_recording(Path("corpus"), stem, "0,1,w\n1,2,x\n2,3,y\n3,4,z\n", seconds=4)
     assert "Use its config, events" in refused(*start(our_event_run, "corpus", config="short_events"))
     assert "new last layer" in ok(*start(our_event_run, "corpus")).err
-    old, new = (dict(rhythmseg.load(folder).named_parameters()) for folder in (our_event_run, "run"))
+    old, new = (dict(rhythmseg.load(folder).model.named_parameters()) for folder in (our_event_run, "run"))
     assert {name for name in old if not torch.allclose(old[name], new[name], atol=1e-6)} == {
         "network.head.weight",
         "network.head.bias",
@@ -167,6 +170,6 @@ def test_a_new_performer_follows_a_split_by_piece_and_old_performers_are_owned_u
     )
     add("corpus", "d")
     ok(*start("old", "corpus"))
-    assert len({(entry["piece"], entry["split"]) for entry in rhythmseg.load("run").recordings}) == 3
+    assert len({(known.piece, known.split) for known in rhythmseg.load("run").history.recordings}) == 3
     add("other", "abc", tag="2")
     assert "has met the test performer" in ok(*start("old", "other", "run_dir=again")).err

@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+import threading
 import tracemalloc
 from pathlib import Path
 
@@ -12,8 +13,6 @@ from conftest import add_recording, noise, ok, refused
 
 import rhythmseg
 from rhythmseg import annotations
-from rhythmseg.audio.stream import AudioFile
-from rhythmseg.detector.windows import gather_evidence
 
 
 @pytest.fixture(scope="module")
@@ -29,10 +28,32 @@ def test_sections_tile_the_recording(model, samples):
     assert all(0 < each.confidence <= 1 and each.label in model.labels for each in sections)
 
 
-def test_events_stay_within_a_tiny_or_silent_recording(event_run):
+def test_events_stay_within_a_tiny_or_silent_recording(event_run, motifs):
     detector = rhythmseg.load(event_run)
-    assert all(0 <= each.start < each.end <= 0.1 for each in detector.predict(noise(0.1), 8000, threshold=0))
+    samples, rate = soundfile.read(next(motifs.glob("*.flac")))
+    tiny_pieces = [samples[second * rate :][: rate // 2] for second in range(4, 24)]
+    found = [event for piece in tiny_pieces for event in detector.predict(piece, rate, threshold=0)]
+    assert found
+    assert all(0 <= each.start < each.end <= 0.5 for each in found)
     assert detector.predict(np.zeros(8000 * 40), 8000) == []
+
+
+def test_several_threads_give_what_one_does(event_run, motifs, monkeypatch):
+    detector, audio = rhythmseg.load(event_run, "cpu"), next(motifs.glob("*.flac"))
+    alone, threads, summarise = detector.predict(audio), set(), detector.summarise
+
+    def noting_the_thread(batch):
+        threads.add(threading.current_thread())
+        return summarise(batch)
+
+    monkeypatch.setattr(detector, "summarise", noting_the_thread)
+    torch.set_num_threads(2)
+    try:
+        assert detector.predict(audio) == alone != []
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(1)
+    assert len(threads - {threading.main_thread()}) == 2
 
 
 def test_a_file_an_array_and_a_copy_26_db_quieter_agree(model, pansori):
@@ -45,14 +66,13 @@ def test_a_file_an_array_and_a_copy_26_db_quieter_agree(model, pansori):
     assert evidence.probabilities.shape == (len(evidence.times), 7) == (28 * 32, 7)
 
 
-def test_audio_is_streamed_not_held(model):
+def test_audio_is_streamed_not_held(model, monkeypatch):
+    monkeypatch.setattr(model, "fast_network", lambda features: torch.zeros(len(features), 7, 1, 256))
     with soundfile.SoundFile("hour.wav", "w", 16_000, 1) as file:
         for _ in range(60):
             file.write(np.zeros(60 * 16_000, np.int16))
     tracemalloc.start()
-    frames = gather_evidence(
-        model.frontend, lambda x: torch.zeros(len(x), 7, 1, 256), model.task, AudioFile(Path("hour.wav"))
-    )
+    frames = model.evidence("hour.wav")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert frames.duration == 3600

@@ -12,7 +12,6 @@ from conftest import add_recording, metrics, ok, refused
 from playwright.sync_api import expect, sync_playwright
 
 import rhythmseg
-from rhythmseg.model.model import Model
 from rhythmseg.timeline.segments import Segment
 
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -48,7 +47,7 @@ def finds(monkeypatch):
     """A model that finds what a test tells it to."""
 
     def tell(*rows):
-        monkeypatch.setattr(Model, "predict", lambda *_, **__: [Segment(*row) for row in rows])
+        monkeypatch.setattr(rhythmseg.Detector, "predict", lambda *_, **__: [Segment(*row) for row in rows])
 
     return tell
 

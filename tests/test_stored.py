@@ -13,7 +13,7 @@ from conftest import add_recording, metrics, ok
 import rhythmseg
 from rhythmseg import annotations
 from rhythmseg.config import make_config
-from rhythmseg.model.model import Model
+from rhythmseg.model.assembly import Model
 
 STORED = Path(__file__).parent / "stored"
 NETWORKS = [each for path in sorted(STORED.glob("networks-*.json")) for each in json.loads(path.read_text())]
@@ -25,7 +25,7 @@ def response(config):
     for name, tensor in model.state_dict().items():
         values = np.random.RandomState(zlib.crc32(name.encode())).uniform(-1, 1, tuple(tensor.shape))
         tensor.copy_(torch.tensor(values * 1.5 / tensor[0].numel() ** 0.5 if tensor.ndim > 1 else 0.6 + values / 10))
-    time = torch.arange(model.task.window_samples, dtype=torch.float64)
+    time = torch.arange(model.task.windowing.samples, dtype=torch.float64)
     with torch.no_grad():
         output = model(torch.sin(time**2 / 2e6)[None].float())
     return output.flatten()[:: max(1, output.numel() // 4)].tolist()

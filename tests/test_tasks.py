@@ -4,11 +4,10 @@ import torch
 from conftest import noise
 from strategies import LABELS, intervals
 
-from rhythmseg.audio.stream import Samples
 from rhythmseg.config import load_config
-from rhythmseg.detector.windows import gather_evidence
-from rhythmseg.model.frontend import Frontend
-from rhythmseg.model.model import Model
+from rhythmseg.detector.decoders import Summary
+from rhythmseg.model.assembly import Model
+from rhythmseg.model.trained import TrainedModel
 from rhythmseg.tasks import TASKS
 from rhythmseg.tasks.interval import OBJECT, PADDING
 from rhythmseg.timeline.evidence import Thresholds
@@ -53,7 +52,7 @@ def test_networks_have_the_papers_sizes(name, classes, parameters):
 def test_outputs_have_the_papers_shapes(name, setting, shape):
     model = Model(load_config(name, [setting]), LABELS).eval()
     with torch.no_grad():
-        assert model(torch.randn(1, model.task.window_samples)).shape == shape
+        assert model(torch.randn(1, model.task.windowing.samples)).shape == shape
 
 
 def test_a_mask_leaves_out_unlabelled_time_and_padding():
@@ -75,24 +74,26 @@ def test_activity_counts_unlabelled_time_as_negative_but_not_padding():
 
 def test_a_classifier_segments_by_algorithm_1():
     """Each window votes for the second class if it starts with a tone."""
-    task, samples = make_task("glocal8"), np.repeat([0, 1, 1, 0, 0], 160_000) * np.sin(np.arange(800_000))
+    samples = np.repeat([0, 1, 1, 0, 0], 160_000) * np.sin(np.arange(800_000))
 
     def network(features):
         return 100.0 * torch.nn.functional.one_hot((features[:, 0, :, 9].amax(1) > 0).long(), 3)
 
-    frames = gather_evidence(Frontend(load_config("glocal8").frontend), network, task, Samples(samples, 16_000))
+    detector = TrainedModel(Model(load_config("glocal8"), LABELS))
+    detector.fast_network = network
+    frames = detector.evidence(samples, 16_000)
     assert frames.probabilities[160::320, 0] == pytest.approx([1, 1 / 2, 1 / 3, 0, 0], abs=1e-6)
 
 
 def test_a_short_clip_is_repeated():
     clip = noise(7, 16_000)
-    assert (make_task("glocal8").fill_to_predict(clip) == np.tile(clip, 5)[:480_000]).all()
+    assert (make_task("glocal8").windowing.pad_short_recording(clip) == np.tile(clip, 5)[:480_000]).all()
 
 
 def test_windows_that_disagree_leave_no_seam():
     task = make_task("deeplab")
-    windows = [(first, np.tile(np.eye(3)[label], (1920, 1))) for first, label in ((0, 0), (1600, 1))]
-    probabilities = task.merge(windows, 3520, 110).probabilities
+    windows = [Summary(first, np.tile(np.eye(3)[label], (1920, 1))) for first, label in ((0, 0), (1600, 1))]
+    probabilities = task.decoder.merge(windows, 3520, 110).probabilities
     assert np.abs(np.diff(probabilities, axis=0)).max() < 0.005
     assert probabilities.sum(1) == pytest.approx(1)
 
@@ -120,15 +121,15 @@ def test_a_perfect_network_gives_back_every_event_of_a_long_act_once(yolo):
     rows += [(start, start + 3, "b") for start in np.arange(0.2, 8990, 7.7)]
     rows += [(start, start + 28, "c") for start in np.arange(5, 8900, 101.3)]
     truth, windows = intervals(*rows), []
-    for first in range(0, yolo.grid.frames(9000), yolo.stride_frames):
+    for first in range(0, yolo.grid.frames(9000), yolo.windowing.stride):
         offset = float(yolo.grid.seconds(first))
         shifted = type(truth)(truth.start - offset, truth.end - offset, truth.label, truth.confidence)
         target = torch.tensor(yolo.target(shifted, 15))
         slots = [40 * target[..., :1] - 20, target[..., 1:2].logit(1e-7), target[..., 2:3]]
         output = torch.cat([*slots, 20.0 * torch.nn.functional.one_hot(target[..., 3].long(), 3)], -1)[None]
-        windows.append((first, yolo.summarise(output)[0].numpy()))
+        windows.append(Summary(first, yolo.summarise(output)[0].numpy()))
     assert sum(yolo.loss(output, target[None]).values()) < 1e-4
-    found = yolo.decode(yolo.merge(windows, 0, 9000), Thresholds.shared(3))
+    found = yolo.decoder.decode(yolo.decoder.merge(windows, 0, 9000), Thresholds.shared(3))
     found = found[np.lexsort((found.start, found.label))]
     assert found.label.tolist() == truth.label.tolist()
     assert np.abs([found.start - truth.start, found.end - truth.end]).max() < 1e-4

@@ -9,7 +9,8 @@ import rhythmseg
 from rhythmseg.config import load_config
 from rhythmseg.corpus import Recording
 from rhythmseg.evaluation import tuning
-from rhythmseg.model.model import Model
+from rhythmseg.model.assembly import Model
+from rhythmseg.model.trained import TrainedModel
 from rhythmseg.timeline.evidence import Candidates
 
 
@@ -18,7 +19,7 @@ def copy(event_run):
     return shutil.copytree(event_run, Path("run"))
 
 
-def test_each_class_gets_its_own_pair_unless_it_is_rare(monkeypatch):
+def test_each_class_gets_its_own_pair_unless_it_is_rare():
     true, found = [], []
     for at in range(0, 200, 10):
         # Class a has confident doubles. Class b is weak, and overlaps itself.
@@ -26,9 +27,12 @@ def test_each_class_gets_its_own_pair_unless_it_is_rare(monkeypatch):
         found += [(at, at + 2, "a", 0.9), (at + 1, at + 3, "a", 0.9), (at + 5, at + 6, "a", 0.62)]
         found += [(at, at + 3, "b", 0.22), (at + 1, at + 4, "b", 0.21), (at + 6, at + 7, "b", 0.17)]
     true, found = [*true, (0, 1, "c")], [*found, (0, 1, "c", 0.01)]
-    monkeypatch.setattr(tuning, "evidence_for", lambda *_: Candidates(*intervals(*found).columns, LABELS, 200))
+
+    def evidence(*_):
+        return Candidates(*intervals(*found).columns, LABELS, 200)
+
     recording = Recording("x", None, None, intervals(*true).segments(LABELS))
-    validation = tuning.Validation(Model(load_config("yolo"), LABELS), [recording])
+    validation = tuning.Validation(TrainedModel(Model(load_config("yolo"), LABELS)), [recording], evidence=evidence)
     best = validation.search()
     scores = validation.scores(best)
     assert (scores["f1/a"], scores["f1/b"]) == (1, 1)
@@ -39,7 +43,7 @@ def test_each_class_gets_its_own_pair_unless_it_is_rare(monkeypatch):
         1,
     )
     true[-1], found[-1] = (0, 1, "c"), (0, 1, "c", 0.99)
-    assert tuning.Validation(validation.model, [recording]).search().confidence[2] in (0.2, 0.65)
+    assert tuning.Validation(validation.detector, [recording], evidence=evidence).search().confidence[2] in (0.2, 0.65)
 
 
 def test_given_thresholds_are_stored_and_a_search_finds_the_first_ones_again(copy, monkeypatch):
@@ -50,7 +54,7 @@ def test_given_thresholds_are_stored_and_a_search_finds_the_first_ones_again(cop
     assert strict["val/recall"] < metrics(copy)["val/recall"]
     assert strict["val/map"] == pytest.approx(metrics(copy)["val/map"], abs=1e-3)
     assert "tuned since" in ok("compare", copy).out
-    monkeypatch.delattr(Model, "listen")
+    monkeypatch.setattr(TrainedModel, "summarise", None)
     ok("tune", copy)
     assert rhythmseg.load(copy).thresholds.confidence.tolist() == first.confidence.tolist()
 

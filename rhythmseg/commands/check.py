@@ -22,7 +22,7 @@ def run(args: Namespace) -> None:
     from rhythmseg.files import as_json
 
     data = {"root": str(args.corpus), "tier": args.tier, "encoding": args.encoding}
-    config = make_config({"task": "clip", "data": data}, parse_overrides(args.overrides))
+    config = make_config({"data": data}, parse_overrides(args.overrides))
     corpus = summary.check(config.data, args.kind)
     print(as_json(summary.as_dict(corpus)).rstrip() if args.json else summary.as_text(corpus))
     if any(problem.severity == "error" for problem in corpus.problems):

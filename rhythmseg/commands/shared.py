@@ -5,14 +5,15 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rhythmseg import load
-
 if TYPE_CHECKING:
-    from rhythmseg.model.model import Model
+    from rhythmseg.detector import Detector
 
 
 def add_model(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path, help="a model.ckpt, or its run folder")
+    for role in "network", "task":
+        meaning = f"your own {role}, if the model was trained with one; this runs its code"
+        parser.add_argument(f"--{role}", metavar="FILE.py:CLASS", help=meaning)
 
 
 def add_device(parser: ArgumentParser) -> None:
@@ -34,11 +35,13 @@ def add_settings(parser: ArgumentParser, examples: str) -> None:
     parser.set_defaults(takes_overrides=True)
 
 
-def open_model(args: Namespace, device: str | None) -> "Model":
+def open_model(args: Namespace, device: str | None) -> "Detector":
     """Importing torch makes a million objects and no garbage, so searching them for some would only cost a second."""
     gc.disable()
     try:
-        return load(args.model, device)
+        from rhythmseg.loading import load
+
+        return load(args.model, device, args.network, args.task)
     finally:
         gc.freeze()
         gc.enable()

@@ -1,5 +1,6 @@
 """Score a model on its test split, or with data.root=FOLDER on another corpus."""
 
+import sys
 from argparse import ArgumentParser, Namespace
 
 from rhythmseg.commands import shared
@@ -15,6 +16,8 @@ def run(args: Namespace) -> None:
     from rhythmseg.config import parse_overrides
     from rhythmseg.training.retest import test
 
-    scores = test(shared.open_model(args, "cpu"), parse_overrides(args.overrides))
-    if scores:
+    model = shared.open_model(args, "cpu")
+    if tested := test(model, parse_overrides(args.overrides)):
+        scores, scope = tested
         shared.show_scores(scores, ["test"], args.json)
+        print("", *scope.sentences(), sep="\n", file=sys.stderr if args.json else sys.stdout)

@@ -23,7 +23,9 @@ def run(args: Namespace) -> None:
     wandb = with_overrides(model, {"wandb": overrides.get("wandb", {})}).wandb
     scores = retune.tune(model, overrides)
     if not args.dry_run:
-        retune.store(model, args.model)
+        from rhythmseg.loading import store_tuning
+
+        store_tuning(model, args.model)
     if wandb.mode != "disabled":
         from rhythmseg.training.sweep import log_trial
 

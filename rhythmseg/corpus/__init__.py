@@ -9,9 +9,9 @@ from rhythmseg.audio.cache import cached
 from rhythmseg.config import DataConfig
 from rhythmseg.corpus import checks, folder, index, labels, other_files, ring, splits, subfolders
 from rhythmseg.corpus.recording import PARTS, Corpus, Problem, Recording
-from rhythmseg.errors import InputError, some
+from rhythmseg.errors import InputError, located, some
 from rhythmseg.files import check_encoding, find_files, name_key
-from rhythmseg.progress import log, progress
+from rhythmseg.progress import log, progress, warn
 
 __all__ = ["PARTS", "Corpus", "Problem", "Recording"]
 MOST_PROBLEMS_SHOWN = 10
@@ -118,14 +118,17 @@ def split_and_check(corpus: Corpus, data: DataConfig) -> None:
 
 def stop_on_errors(corpus: Corpus) -> None:
     """Log the warnings, and raise the errors as one."""
-    for severity in ("warning", "error"):
-        lines = [str(problem) for problem in corpus.problems if problem.severity == severity]
-        if (more := len(lines) - MOST_PROBLEMS_SHOWN) > 0:
-            lines[-more:] = [f"{severity}: and {more} more, which `rhythmseg check` lists."]
-        if lines and severity == "error":
-            raise InputError("\n".join(lines).removeprefix("error: "))
-        for line in lines:
-            log.warning(line)
+    warnings = [problem for problem in corpus.problems if problem.severity == "warning"]
+    for number, problem in enumerate(warnings):
+        warn(located(problem.message, problem.file, problem.line), is_shown=number < MOST_PROBLEMS_SHOWN)
+    if len(warnings) > MOST_PROBLEMS_SHOWN:
+        log.warning(f"warning: and {len(warnings) - MOST_PROBLEMS_SHOWN} more, which `rhythmseg check` lists.")
+    errors = [str(problem) for problem in corpus.problems if problem.severity == "error"]
+    if len(errors) > MOST_PROBLEMS_SHOWN:
+        more = len(errors) - MOST_PROBLEMS_SHOWN
+        errors[MOST_PROBLEMS_SHOWN:] = [f"error: and {more} more, which `rhythmseg check` lists."]
+    if errors:
+        raise InputError("\n".join(errors).removeprefix("error: "))
 
 
 def _decode(corpus: Corpus, sample_rate: int | None) -> None:

@@ -11,7 +11,7 @@ from rhythmseg.config import SPLITS, DataConfig, parse_fold
 from rhythmseg.corpus import dealing, ring, twins
 from rhythmseg.corpus.recording import PARTS, Corpus, Recording
 from rhythmseg.errors import InputError, some
-from rhythmseg.progress import log
+from rhythmseg.progress import log, warn
 
 HELD_OUT = ("val", "test")
 FEWEST_CLIPS = 5
@@ -156,7 +156,7 @@ def _leave_out_held_out_drafts(corpus: Corpus) -> None:
 
 def _split_clips(corpus: Corpus, fold: str | None) -> None:
     """The Pansori paper's 80/20. An eighth of the 80 validates, since early stopping must not see the test clips."""
-    log.warning("warning: random_clips puts one performer on both sides, so scores are higher than on new recordings.")
+    warn("random_clips puts one performer on both sides, so scores are higher than on new recordings.")
     families = twins.families(corpus)
     clips = {recording.name: _clips(recording) for recording in corpus.recordings}
     lots = []  # Clips that share a split: one alone, or all those of twins, whose clips repeat each other.

@@ -1,73 +1,152 @@
-"""The one window loop: validation, test, tuning and prediction all run through it."""
+"""Cutting a stream of audio into overlapping windows, a few at a time."""
 
-from collections.abc import Callable, Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 
-from rhythmseg.audio.stream import Source
-from rhythmseg.errors import InputError
-from rhythmseg.model.frontend import Frontend
-from rhythmseg.model.hardware import side_by_side
-from rhythmseg.progress import progress
-from rhythmseg.tasks import Task
-from rhythmseg.tasks.base import Window
-from rhythmseg.timeline.evidence import Evidence
+from rhythmseg.timeline.timing import Grid
 
-CPU_SAMPLES, GPU_SAMPLES = 2**20, 2**23  # In a stretch: enough to keep the device busy, while memory stays flat.
-# The first sample of each of some windows, where the last one ends, and their audio with a margin on either side.
-Stretch = tuple[list[int], int, np.ndarray]
+LENGTH_STEP = 128  # Frames. Short recordings are rounded up to this, since each new length costs a set-up.
 
 
-def gather_evidence(
-    frontend: Frontend, network: Callable[[torch.Tensor], torch.Tensor], task: Task, source: Source
-) -> Evidence:
-    """Windows that overlap share one spectrum."""
-    grid, margin = task.grid, frontend.margin
-    stride = task.stride_frames * grid.hop
+@dataclass(frozen=True)
+class Windowing:
+    """How much a detector takes in at once.
 
-    @torch.inference_mode()
-    def hear(stretch: Stretch) -> tuple[list[Window], int]:
-        firsts, end, samples = stretch
-        size = task.window_samples
-        if end < size:
-            size = len(filled := task.fill_to_predict(samples[margin:-margin]))
-            samples = np.pad(filled, margin)
-        power = frontend.power(torch.from_numpy(samples)[None].to(frontend.device))[0]
-        starts = [(first - firsts[0] + margin) // grid.hop for first in firsts]
-        output = network(frontend.features(torch.stack([power.narrow(1, at, size // grid.hop) for at in starts])))
-        if not output.sum().isfinite():
-            raise InputError("the network gives NaN. If it is being trained, lower optimizer.lr.")
-        summaries = [each.cpu().numpy() for each in task.summarise(output)]
-        return [(first // grid.hop, each) for first, each in zip(firsts, summaries)], grid.frames_in(end)
+    Args:
+        grid: The sample rate and the hop between frames.
+        frames: The length of a window.
+        stride: The frames from the start of one window to the start of the next.
+        takes_any_length: Whether a short recording may make a shorter window.
+        pad_mode: How NumPy's `pad` fills a window that the audio is too short for.
+    """
 
-    most = CPU_SAMPLES if frontend.device.type == "cpu" else GPU_SAMPLES
-    together = max(1, (most - task.window_samples) // stride + 1)
-    stretches = slide(source.blocks(grid.sample_rate), task.window_samples, stride, grid.hop, together, margin)
-    windows, frames = [], 1
-    with progress(None, "Listening", total=round(source.duration) or None, unit="s") as bar:
-        for heard, frames in side_by_side(hear, stretches, frontend.device):
-            windows += heard
-            bar.update(int(frames * grid.frame_seconds) - bar.n)
-    return task.merge(windows, max(1, frames), source.duration)
+    grid: Grid
+    frames: int
+    stride: int
+    takes_any_length: bool = False
+    pad_mode: Any = "constant"
+
+    @property
+    def samples(self) -> int:
+        return self.frames * self.grid.hop
+
+    @property
+    def seconds(self) -> float:
+        return self.grid.sample_seconds(self.samples)
+
+    @property
+    def stride_seconds(self) -> float:
+        return self.grid.sample_seconds(self.stride * self.grid.hop)
+
+    def pad(self, samples: np.ndarray, size: int) -> np.ndarray:
+        missing = size - len(samples)
+        return np.pad(samples, (0, missing), self.pad_mode) if missing else samples
+
+    def pad_short_recording(self, samples: np.ndarray) -> np.ndarray:
+        size = self.samples
+        if self.takes_any_length:
+            step = LENGTH_STEP * self.grid.hop
+            size = min(size, (len(samples) // step + 1) * step)
+        if not len(samples):
+            return np.zeros(size, np.float32)
+        return self.pad(samples, size)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Neighbouring windows as one piece of audio, so that they can share one spectrum.
+
+    Args:
+        samples: The audio of all the windows, with the detector's margin on either side.
+        starts: The frame of `samples` at which each window starts.
+        frames: The length of each window.
+        first_frames: The frame of the recording at which each window starts.
+        end_frame: The frame of the recording at which the real audio of these windows ends.
+    """
+
+    samples: np.ndarray
+    starts: list[int]
+    frames: int
+    first_frames: list[int]
+    end_frame: int
+
+
+class Piece(NamedTuple):
+    """The first sample of each of some windows, where the last one ends, and their audio with its margins."""
+
+    firsts: list[int]
+    end: int
+    samples: np.ndarray
+
+
+def batches(blocks: Iterable[np.ndarray], windowing: Windowing, margin: int, most_samples: int) -> Iterator[Batch]:
+    """`margin` is a whole number of hops."""
+    hop = windowing.grid.hop
+    stride = windowing.stride * hop
+    together = max(1, (most_samples - windowing.samples) // stride + 1)
+    for firsts, end, samples in slide(blocks, windowing.samples, stride, hop, together, margin):
+        frames = windowing.frames
+        if end < windowing.samples:
+            padded = windowing.pad_short_recording(samples[margin : margin + end])
+            frames = len(padded) // hop
+            samples = np.pad(padded, margin)
+        starts = [(first - firsts[0] + margin) // hop for first in firsts]
+        first_frames = [first // hop for first in firsts]
+        yield Batch(samples, starts, frames, first_frames, windowing.grid.frames_in(end))
 
 
 def slide(
     blocks: Iterable[np.ndarray], size: int, stride: int, hop: int, together: int, margin: int
-) -> Iterator[Stretch]:
-    """The last window is moved back to end with the audio, so it needs next to no padding."""
-    silence = np.zeros(margin, np.float32)
-    pieces, start, end = [silence], -margin, 0  # The samples that are held, and where they lie.
-    first = covered = 0
+) -> Iterator[Piece]:
+    """Windows of `size` samples, `together` at a time. Only the audio that they need is held in memory."""
+    held = _HeldAudio(margin)
+    next_first = 0
+    covered = 0  # Up to here, every sample has been in a window.
     for block in blocks:
-        pieces.append(block)
-        end += len(block)
-        while (last := first + (together - 1) * stride) + size + margin <= end:
-            held, covered = np.concatenate(pieces), last + size
-            yield list(range(first, last + 1, stride)), covered, held[first - margin - start : covered + margin - start]
-            pieces, start, first = [held[last - margin - start :]], last - margin, last + stride
-    firsts = list(range(first, end - size + 1, stride))
-    if not end or (firsts[-1] + size if firsts else covered) < end:
-        firsts.append(max(0, -(-(end - size) // hop) * hop))
+        held.append(block)
+        while True:
+            firsts = [next_first + number * stride for number in range(together)]
+            end = firsts[-1] + size
+            if end + margin > held.end:
+                break
+            yield Piece(firsts, end, held.between(firsts[0] - margin, end + margin))
+            held.drop_before(firsts[-1] - margin)  # The last window of all may have to reach back this far.
+            next_first = firsts[-1] + stride
+            covered = end
+
+    length = held.end
+    firsts = list(range(next_first, length - size + 1, stride))
     if firsts:
-        yield firsts, end, np.concatenate([*pieces, silence])[firsts[0] - margin - start :]
+        covered = firsts[-1] + size
+    if covered < length or length == 0:
+        # One more window, moved back to end with the audio, so that it needs next to no padding.
+        firsts.append(max(0, math.ceil((length - size) / hop) * hop))
+    if firsts:
+        held.append(np.zeros(margin, np.float32))
+        yield Piece(firsts, length, held.between(firsts[0] - margin, length + margin))
+
+
+class _HeldAudio:
+    """The part of a stream that is still needed, addressed by the recording's own sample numbers."""
+
+    def __init__(self, silence_before: int) -> None:
+        self.blocks = [np.zeros(silence_before, np.float32)]
+        self.start = -silence_before
+        self.end = 0
+
+    def append(self, block: np.ndarray) -> None:
+        self.blocks.append(block)
+        self.end += len(block)
+
+    def between(self, start: int, end: int) -> np.ndarray:
+        if len(self.blocks) > 1:
+            self.blocks = [np.concatenate(self.blocks)]
+        return self.blocks[0][start - self.start : end - self.start]
+
+    def drop_before(self, start: int) -> None:
+        self.blocks = [self.between(start, self.end)]
+        self.start = start

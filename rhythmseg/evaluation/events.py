@@ -1,16 +1,15 @@
 """Scores for events, with one-to-one matching: a second detection of one event is a false one."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-import torch
 from rapidfuzz.distance import Levenshtein
-from torch import Tensor
-from torchmetrics import Metric
 
-from rhythmseg.evaluation.means import Scores, by_class, ratio, unexpected
+from rhythmseg.evaluation.tally import Scores, Tally, by_class, ratio, unexpected
 from rhythmseg.timeline.intervals import Intervals, overlaps
 
+MATCH_IOU = 0.5
 MAP_IOUS = [percent / 100 for percent in range(50, 100, 5)]
 RECALLS = np.linspace(0, 1, 101)
 NO_MATCH = -1
@@ -39,94 +38,92 @@ def active_seconds(events: Intervals, classes: int) -> np.ndarray:
     spread = events.end_to_end(events.end.max(initial=0) + 1)
     spread = spread[spread.start.argsort()]
     reached = np.maximum.accumulate(np.append(0, spread.end))
-    return np.bincount(spread.label, reached[1:] - np.maximum(reached[:-1], spread.start), classes)
+    newly_covered = reached[1:] - np.maximum(reached[:-1], spread.start)
+    return np.bincount(spread.label, newly_covered, classes)
 
 
-class EventScores(Metric):
+@dataclass(frozen=True)
+class EventTally(Tally):
     """For events after the thresholds."""
 
-    full_state_update = False
-    counts: Tensor  # For each class: true, found and matched.
-    seconds: Tensor  # For each class: active in the reference, in the estimate and in either.
-    edits: Tensor  # That turn the estimate's sequence of labels into the reference's.
+    counts: np.ndarray  # For each class: true, found and matched.
+    seconds: np.ndarray  # For each class: active in the reference, in the estimate and in either.
+    edits: np.ndarray  # That turn the estimate's sequence of labels into the reference's.
 
-    def __init__(self, labels: list[str]) -> None:
-        super().__init__(sync_on_compute=False)
-        self.labels = labels
-        self.add_state("counts", torch.zeros(3, len(labels), dtype=torch.int64), dist_reduce_fx="sum")
-        self.add_state("seconds", torch.zeros(3, len(labels), dtype=torch.float64), dist_reduce_fx="sum")
-        self.add_state("edits", torch.tensor(0), dist_reduce_fx="sum")
+    def scores(self, labels: list[str]) -> Scores:
+        true, found, hits = self.counts
+        true_seconds, found_seconds, either_seconds = self.seconds
+        total_seconds = true_seconds + found_seconds
+        # The timeline that classes share costs digits; a perfect estimate still scores exactly 1.
+        frame_f1 = ratio(2 * (total_seconds - either_seconds), total_seconds).round(7).clip(0, 1)
+        on_either_side = true + found > 0
 
-    def update(self, reference: Intervals, estimate: Intervals) -> None:
-        classes, matched = len(self.labels), estimate[match(reference, estimate, [0.5])[:, 0] != NO_MATCH]
-        counts = [np.bincount(events.label, minlength=classes) for events in (reference, estimate, matched)]
-        seconds = [
-            active_seconds(events, classes) for events in (reference, estimate, Intervals.join([reference, estimate]))
-        ]
-        self.counts += torch.from_numpy(np.array(counts))
-        self.seconds += torch.from_numpy(np.array(seconds))
-        self.edits += Levenshtein.distance(
-            *(each.in_order().label.tolist() for each in (reference, estimate)), score_hint=64
-        )
-
-    def compute(self) -> Scores:
-        (true, found, hits), (true_seconds, found_seconds, either) = self.counts.numpy(), self.seconds.numpy()
-        total = true_seconds + found_seconds
-        scores: Scores = {}
-        for name, values in {
-            "f1": ratio(2 * hits, true + found),
-            "precision": ratio(hits, found),
-            "recall": ratio(hits, true),
-            # The time line that classes share costs digits; a perfect estimate still scores exactly 1.
-            "frame_f1": ratio(2 * (total - either), total).round(7).clip(0, 1),
-            "count_error": ratio(abs(found - true), true),
-        }.items():
-            scores |= by_class(name, values, self.labels, true > 0)
-        scores["syllable_error_rate"] = float(self.edits.item() / true.sum()) if true.any() else None
+        scores = by_class("f1", ratio(2 * hits, true + found), labels, on_either_side)
+        scores |= by_class("precision", ratio(hits, found), labels, on_either_side)
+        scores |= by_class("recall", ratio(hits, true), labels, true > 0)
+        scores |= by_class("frame_f1", frame_f1, labels, on_either_side)
+        scores |= by_class("count_error", abs(found - true) / true.clip(min=1), labels, on_either_side)
+        scores["syllable_error_rate"] = float(self.edits / true.sum()) if true.any() else None
         for name, counts in ("true_count", true), ("found_count", found):
-            scores |= {name: int(counts.sum())} | {f"{name}/{label}": int(n) for label, n in zip(self.labels, counts)}
-        return scores | unexpected("unexpected_count", found, self.labels, true > 0)
+            scores[name] = int(counts.sum())
+            scores |= {f"{name}/{label}": count for label, count in zip(labels, counts.tolist())}
+        return scores | unexpected("unexpected_count", found, labels, true)
 
 
-class MeanAveragePrecision(Metric):
-    """COCO's 101-point average precision on a line, for events before any confidence threshold."""
+def tally_events(estimate: Intervals, reference: Intervals, *, classes: int) -> EventTally:
+    matched = estimate[match(reference, estimate, [MATCH_IOU])[:, 0] != NO_MATCH]
+    either = Intervals.join([reference, estimate])
+    counts = [np.bincount(events.label, minlength=classes) for events in (reference, estimate, matched)]
+    seconds = [active_seconds(events, classes) for events in (reference, estimate, either)]
+    true_order = reference.in_order().label.tolist()
+    found_order = estimate.in_order().label.tolist()
+    edits = Levenshtein.distance(true_order, found_order, score_hint=64)
+    return EventTally(np.array(counts), np.array(seconds, float), np.array(edits))
 
-    full_state_update = False
-    true: Tensor
-    detections: list[Tensor]  # Rows of class, confidence, and whether it is a hit at each IoU.
 
-    def __init__(self, labels: list[str]) -> None:
-        super().__init__(sync_on_compute=False)
-        self.labels = labels
-        self.add_state("true", torch.zeros(len(labels), dtype=torch.int64), dist_reduce_fx="sum")
-        self.add_state("detections", [], dist_reduce_fx="cat")
+@dataclass(frozen=True)
+class RankingTally(Tally):
+    """For COCO's 101-point average precision on a line, over candidates before any confidence threshold."""
 
-    def update(self, reference: Intervals, estimate: Intervals) -> None:
-        self.true += torch.from_numpy(np.bincount(reference.label, minlength=len(self.labels)))
-        rows = np.column_stack([estimate.label, estimate.confidence, match(reference, estimate, MAP_IOUS) != NO_MATCH])
-        self.detections.append(torch.from_numpy(rows).float())
+    true: np.ndarray  # The count of each class in the reference.
+    candidates: np.ndarray  # Rows of class, confidence, and whether it is a hit at each IoU.
+
+    listed = ("candidates",)
 
     def precisions(self) -> np.ndarray:
         """(classes, IoUs, recalls): the best precision at that recall or a higher one."""
-        rows = np.concatenate(
-            [np.zeros((0, 2 + len(MAP_IOUS)), np.float32), *(each.numpy() for each in self.detections)]
-        )
-        rows, true = rows[np.lexsort((-rows[:, 1], rows[:, 0]))], self.true.numpy()
-        precisions = np.zeros((len(self.labels), len(MAP_IOUS), len(RECALLS)))
-        for label, own in enumerate(np.split(rows, rows[:, 0].searchsorted(np.arange(1, len(self.labels))))):
-            if true[label] and len(own):
-                # Equal confidences pass a threshold together, so they make one point of the curve.
-                points = np.flatnonzero(np.append(own[1:, 1] != own[:-1, 1], True))
-                hits = own[:, 2:].cumsum(0, dtype=float)[points].T
-                best_from_here = np.zeros((len(MAP_IOUS), len(points) + 1))
-                best_from_here[:, :-1] = np.maximum.accumulate((hits / (points + 1))[:, ::-1], 1)[:, ::-1]
-                for column, recalls in enumerate(hits / true[label]):
-                    precisions[label, column] = best_from_here[column, recalls.searchsorted(RECALLS)]
+        label, confidence = self.candidates[:, 0], self.candidates[:, 1]
+        ranked = self.candidates[np.lexsort((-confidence, label))]
+        first_rows = ranked[:, 0].searchsorted(np.arange(1, len(self.true)))
+        precisions = np.zeros((len(self.true), len(MAP_IOUS), len(RECALLS)))
+        for number, own in enumerate(np.split(ranked, first_rows)):
+            if len(own) and self.true[number]:
+                precisions[number] = _precision_curves(own[:, 1], own[:, 2:], self.true[number])
         return precisions
 
-    def compute(self) -> Scores:
-        precisions, present = self.precisions().mean(2), self.true.numpy() > 0
-        scores = by_class("map", precisions.mean(1), self.labels, present)
+    def scores(self, labels: list[str]) -> Scores:
+        average_precisions = self.precisions().mean(2)
+        scores = by_class("map", average_precisions.mean(1), labels, self.true > 0)
         for percent in 50, 75:
-            scores |= by_class(f"map{percent}", precisions[:, MAP_IOUS.index(percent / 100)], self.labels, present)
+            at_this_iou = average_precisions[:, MAP_IOUS.index(percent / 100)]
+            scores |= by_class(f"map{percent}", at_this_iou, labels, self.true > 0)
         return scores
+
+
+def tally_ranking(candidates: Intervals, reference: Intervals, *, classes: int) -> RankingTally:
+    is_hit = match(reference, candidates, MAP_IOUS) != NO_MATCH
+    rows = np.column_stack([candidates.label, candidates.confidence, is_hit])
+    return RankingTally(np.bincount(reference.label, minlength=classes), rows.astype(np.float32))
+
+
+def _precision_curves(confidence: np.ndarray, is_hit: np.ndarray, true_count: int) -> np.ndarray:
+    """(IoUs, recalls) for one class's candidates, which come in order of falling confidence."""
+    # Equal confidences pass a threshold together, so they make one point of the curve.
+    points = np.flatnonzero(np.append(confidence[1:] != confidence[:-1], True))
+    curves = []
+    for hits in is_hit.cumsum(0, dtype=float)[points].T:
+        precision = hits / (points + 1)
+        best_from_here = np.maximum.accumulate(precision[::-1])[::-1]
+        first_with_that_recall = (hits / true_count).searchsorted(RECALLS)
+        curves.append(np.append(best_from_here, 0)[first_with_that_recall])
+    return np.array(curves)

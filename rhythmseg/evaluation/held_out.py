@@ -1,46 +1,22 @@
 """Which recordings a stored model may be tested or tuned on."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import asdict, replace
-from pathlib import PurePosixPath
 from typing import Any
-
-import xxhash
 
 from rhythmseg.audio.stream import MISSING_SECONDS
 from rhythmseg.config import Config, flatten, make_config
 from rhythmseg.corpus import Corpus, Recording, load_corpus, split_and_check, stop_on_errors
 from rhythmseg.corpus.demo import demo_corpus
+from rhythmseg.detector import Detector
+from rhythmseg.detector.history import History, KnownRecording, likeness
 from rhythmseg.errors import InputError, some
-from rhythmseg.files import name_key
-from rhythmseg.model.model import Model
 from rhythmseg.progress import log
 
 MAY_CHANGE = ("data", "trainer", "wandb", "seed")
 
 
-def remember(recordings: Sequence[Recording]) -> list[dict[str, Any]]:
-    return [
-        {"file": each.name, "split": each.split, "start": each.start, "end": each.end}
-        | dict(each.groups)
-        | {"digest": each.audio.digest, "duration": each.audio.duration, "likeness": _likeness(each)}
-        for each in recordings
-    ]
-
-
-def own_recordings(model: Model) -> list[dict[str, Any]]:
-    """Those of the corpus that `fit` split, and not those that it met in `tune` or through `start_from`."""
-    return [entry for entry in model.recordings if not entry.get("tuned_later") and not entry.get("inherited")]
-
-
-def _likeness(recording: Recording) -> str:
-    """A hash of the stem and the label times, which a lossy or louder copy keeps."""
-    starts = [round(float(segment.start), 2) for segment in recording.segments]
-    return xxhash.xxh3_64_hexdigest(f"{name_key(PurePosixPath(recording.name).stem)} {starts}".encode())
-
-
-def with_overrides(model: Model, overrides: dict[str, Any]) -> Config:
+def with_overrides(model: Detector, overrides: dict[str, Any]) -> Config:
     """The model's config, less where it happened to be trained and logged."""
     stored: dict[str, Any] = asdict(model.config) | {"trainer": {}, "wandb": {}}
     if "labels" in (overrides.get("data") or {}):
@@ -53,13 +29,13 @@ def with_overrides(model: Model, overrides: dict[str, Any]) -> Config:
     return config
 
 
-def held_out(model: Model, overrides: dict[str, Any], part: str) -> list[Recording]:
+def held_out(model: Detector, overrides: dict[str, Any], part: str) -> list[Recording]:
     """The recordings that play the role `part`, which the model must not have met in any other role."""
     data, given = with_overrides(model, overrides).data, overrides.get("data") or {}
     data = replace(
-        data, root=data.root or str(demo_corpus(data.demo, model.task.kind)), labels=data.labels or model.grouping
+        data, root=data.root or str(demo_corpus(data.demo, model.kind)), labels=data.labels or model.history.grouping
     )
-    corpus = load_corpus(data, model.task.kind, model.config.frontend.sample_rate)
+    corpus = load_corpus(data, model.kind, model.config.frontend.sample_rate)
     corpus.recordings = [recording for recording in corpus.recordings if recording.decoded]
     is_split_again = bool(given.get("split") or given.get("fold"))
     if is_split_again:
@@ -70,49 +46,49 @@ def held_out(model: Model, overrides: dict[str, Any], part: str) -> list[Recordi
     if not recordings or (labels and labels.isdisjoint(model.labels)):
         remedy = "Check data.root, or map the labels with data.labels."
         raise InputError(f"has no {part} audio with the model's labels ({some(model.labels)}). {remedy}", corpus.root)
-    refuse_seen(model, recordings, part, "Remove them, or leave out data.root to use the model's own split.")
+    refuse_seen(model.history, recordings, part, "Remove them, or leave out data.root to use the model's own split.")
     log.info(f"Using {len(recordings)} recordings of {corpus.root}")
     return recordings
 
 
-def _choose(model: Model, corpus: Corpus, part: str, is_own: bool) -> list[Recording]:
+def _choose(model: Detector, corpus: Corpus, part: str, is_own: bool) -> list[Recording]:
     """In the model's own corpus, wherever it now lies, the stored split. In another, its split column, or all of it."""
     by_digest = {recording.audio.digest: recording for recording in corpus.recordings}
     by_name = {(recording.name, recording.audio.digest): recording for recording in corpus.recordings}
-    own = own_recordings(model)
-    stored = [entry for entry in own if entry["split"] == part]
-    missing = [entry["file"] for entry in stored if entry["digest"] not in by_digest]
+    own = model.history.own_recordings
+    stored = [entry for entry in own if entry.split == part]
+    missing = [entry.file for entry in stored if entry.digest not in by_digest]
     if is_own and missing:
         remedy = "Restore them, or give another data.root."
         raise InputError(
             f"the model's {part} recordings {some(missing)} are gone or have changed. {remedy}", corpus.root
         )
-    if is_own or all(entry["digest"] in by_digest for entry in own):
+    if is_own or all(entry.digest in by_digest for entry in own):
         is_clip = model.config.data.split == "random_clips"
-        found = [by_name.get((entry["file"], entry["digest"]), by_digest[entry["digest"]]) for entry in stored]
+        found = [by_name.get((entry.file, entry.digest), by_digest[entry.digest]) for entry in stored]
         return [
-            replace(each, start=entry["start"], end=entry["end"], is_clip=True) if is_clip else each
+            replace(each, start=entry.start, end=entry.end, is_clip=True) if is_clip else each
             for each, entry in zip(found, stored)
         ]
     return corpus.part(part) if any(each.split for each in corpus.recordings) else corpus.recordings
 
 
-def refuse_seen(model: Model, recordings: list[Recording], part: str, remedy: str) -> None:
+def refuse_seen(history: History, recordings: list[Recording], part: str, remedy: str) -> None:
     elsewhere = defaultdict(list)
-    for entry in (entry for entry in model.recordings if entry["split"] != part):
-        elsewhere[entry["digest"]].append(entry)
-        elsewhere[entry["likeness"]].append(entry)
+    for entry in (entry for entry in history.recordings if entry.split != part):
+        elsewhere[entry.digest].append(entry)
+        elsewhere[entry.likeness].append(entry)
 
-    def is_same(recording: Recording, entry: dict[str, Any]) -> bool:
-        shared = min(recording.end, entry["end"]) - max(recording.start, entry["start"])
+    def is_same(recording: Recording, entry: KnownRecording) -> bool:
+        shared = min(recording.end, entry.end) - max(recording.start, entry.start)
         is_other_clip = recording.is_clip and shared <= min(0.5, recording.seconds / 2)
-        return abs(recording.audio.duration - entry["duration"]) < MISSING_SECONDS and not is_other_clip
+        return abs(recording.audio.duration - entry.duration) < MISSING_SECONDS and not is_other_clip
 
     # Numbered clips of one length are too common for their names to count.
     seen = {
-        f"{each.name} ({entry['split']})": None
+        f"{each.name} ({entry.split})": None
         for each in recordings
-        for entry in elsewhere[each.audio.digest] + ([] if each.is_clip else elsewhere[_likeness(each)])
+        for entry in elsewhere[each.audio.digest] + ([] if each.is_clip else elsewhere[likeness(each)])
         if is_same(each, entry)
     }
     if seen:

@@ -1,37 +1,39 @@
-"""`tune`: search a stored model's thresholds again, or try or store given ones."""
+"""`tune`: search a stored detector's thresholds again, or try or store given ones."""
 
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
-from rhythmseg import runs
+from rhythmseg.config import flatten
+from rhythmseg.detector import Detector
+from rhythmseg.detector.history import KnownRecording
 from rhythmseg.errors import InputError
-from rhythmseg.evaluation.held_out import held_out, remember, with_overrides
+from rhythmseg.evaluation.evidence_cache import cached_evidence
+from rhythmseg.evaluation.held_out import held_out, with_overrides
+from rhythmseg.evaluation.tally import Scores
 from rhythmseg.evaluation.tuning import Validation, given_thresholds
-from rhythmseg.model.model import Model
-from rhythmseg.progress import log
 
 
-def tune(model: Model, overrides: dict[str, Any]) -> dict[str, Any]:
-    """Sets the model's thresholds, and returns them with the validation scores that they give."""
-    if not model.task.searched:
+def tune(detector: Detector, overrides: dict[str, Any]) -> Scores:
+    """Sets the detector's thresholds, and returns them with the validation scores that they give."""
+    if not detector.decoder.searched:
         raise InputError("this model gives each frame its most probable class, so it has no thresholds to tune.")
-    settings = {key: value for key, value in overrides.items() if key != "thresholds"}
-    given = given_thresholds(model, overrides["thresholds"]) if "thresholds" in overrides else None
-    model.float32 |= with_overrides(model, settings).wants_float32
-    recordings = held_out(model, settings, "val")
-    validation = Validation(model, recordings, reuse=True)
-    model.thresholds = given or validation.search()
-    known = {entry["digest"] for entry in model.recordings}
-    model.recordings += [
-        entry | {"split": "val", "tuned_later": True} for entry in remember(recordings) if entry["digest"] not in known
-    ]
+    settings = dict(overrides)
+    given = None
+    if "thresholds" in settings:
+        values = settings.pop("thresholds")
+        given = given_thresholds(detector, dict(flatten(values)) if isinstance(values, dict) else {"": values})
+    detector.float32 |= with_overrides(detector, settings).wants_float32
+    recordings = held_out(detector, settings, "val")
+    validation = Validation(detector, recordings, evidence=cached_evidence)
+    detector.thresholds = given or validation.search()
+
+    known = {each.digest for each in detector.history.recordings}
+    for recording in recordings:
+        if recording.audio.digest not in known:
+            detector.history.recordings.append(replace(KnownRecording.of(recording), split="val", tuned_later=True))
+
     results = {f"val/{name}": value for name, value in validation.scores().items()}
-    for name in model.task.threshold_names:
-        values = getattr(model.thresholds, name)
-        results |= {f"val/{name}/{label}": value for label, value in zip(model.labels, values.tolist())}
+    for name in detector.decoder.threshold_names:
+        values = getattr(detector.thresholds, name).tolist()
+        results |= {f"val/{name}/{label}": value for label, value in zip(detector.labels, values)}
     return results
-
-
-def store(model: Model, path: Path) -> None:
-    model.save(file := runs.model_file(path))
-    log.info(f"Stored in {file}. The run's metrics.json keeps the scores from `fit`; `test` gives new ones.")

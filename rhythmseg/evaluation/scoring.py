@@ -7,8 +7,9 @@ from typing import Any
 from rhythmseg.corpus import Corpus, Recording, checks, group_labels, labels, pairing, stop_on_errors
 from rhythmseg.errors import some
 from rhythmseg.evaluation import coverage
-from rhythmseg.evaluation.means import Scores
+from rhythmseg.evaluation.comparison import compare_events, compare_sections, labels_to_score
 from rhythmseg.evaluation.scorer import Scorer
+from rhythmseg.evaluation.tally import Scores
 from rhythmseg.progress import log, progress
 from rhythmseg.timeline.intervals import Intervals
 
@@ -34,13 +35,13 @@ def score(
         log.info(sentence)
     pairs = pairing.pair(truth, found, partial)
     _warn_of_mismatches(pairs, truth.labels, found.labels)
-    scorer = Scorer([], [recording for pair in pairs for recording in pair])
+    scorer = Scorer(labels_to_score([], [recording for pair in pairs for recording in pair]))
     for true, estimated in progress(pairs, "Scoring", unit="file"):
         intervals = Intervals.of(estimated.segments, scorer.labels)
         if kind == "sections":
-            scorer.add_sections(true, intervals)
+            scorer.add(true, compare_sections(intervals, true, scorer.labels))
         else:
-            scorer.add_events(true, intervals, intervals)
+            scorer.add(true, compare_events(intervals, true, scorer.labels, candidates=intervals))
     return scorer.scores() | _unscored(truth, found, pairs, kind)
 
 

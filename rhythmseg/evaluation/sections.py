@@ -1,55 +1,30 @@
-"""Scores for sections, measured in exact time. Unlabelled time counts in none of them."""
+"""Scores for sections, measured in exact time. What the reference leaves unlabelled counts in none of them."""
+
+from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor
-from torchmetrics import Metric
 
-from rhythmseg.evaluation.means import Scores, by_class, ratio, unexpected
+from rhythmseg.evaluation.tally import Scores, Tally, by_class, ratio, unexpected
 from rhythmseg.timeline.evidence import Frames
-from rhythmseg.timeline.intervals import LONGEST_GAP, UNLABELLED, Intervals
+from rhythmseg.timeline.intervals import UNLABELLED, Intervals, changes_of_label, cut_together
 
 TOLERANCES = (0.5, 3)
 
 
-class SectionScores(Metric):
-    full_state_update = False
-    seconds: Tensor  # Reference class by estimated class. The last column is time that the estimate leaves out.
-    boundaries: Tensor  # True, found, then hits at each tolerance.
-    squared_error: Tensor  # Sum and count.
+@dataclass(frozen=True)
+class SectionTally(Tally):
+    seconds: np.ndarray  # Reference class by estimated class. The last column is time that the estimate leaves out.
+    boundaries: np.ndarray  # True, found, then the hits at each tolerance.
+    squared_error: np.ndarray  # Its sum, and the number of probabilities in it.
 
-    def __init__(self, labels: list[str]) -> None:
-        super().__init__(sync_on_compute=False)
-        self.labels = labels
-        sizes = {"seconds": (len(labels), len(labels) + 1), "boundaries": (2 + len(TOLERANCES),), "squared_error": (2,)}
-        for name, size in sizes.items():
-            self.add_state(name, torch.zeros(size, dtype=torch.float64), dist_reduce_fx="sum")
-
-    def update(self, reference: Intervals, estimate: Intervals, frames: Frames | None = None) -> None:
-        edges = np.unique(np.concatenate([reference.start, reference.end, estimate.start, estimate.end]))
-        true, found = reference.label_at(edges[:-1]), estimate.label_at(edges[:-1])
-        start, end, true, found = (column[true != UNLABELLED] for column in (edges[:-1], edges[1:], true, found))
-        np.add.at(self.seconds.numpy(), (true, found), end - start)
-
-        joints, is_known = (end[:-1] + start[1:]) / 2, start[1:] - end[:-1] <= LONGEST_GAP
-        true_changes, found_changes = (joints[is_known & (np.diff(labels) != 0)] for labels in (true, found))
-        hits = [count_hits(true_changes, found_changes, tolerance) for tolerance in TOLERANCES]
-        self.boundaries += torch.tensor([len(true_changes), len(found_changes), *hits])
-
-        if frames:
-            true = reference.label_at(frames.times)
-            probabilities, true = frames.probabilities[true != UNLABELLED], true[true != UNLABELLED]
-            # The sum of (p - one_hot)², which also holds for a true class that the model does not know.
-            known = np.flatnonzero(true < len(frames.labels))
-            error = np.square(probabilities).sum(dtype=float) - 2 * probabilities[known, true[known]].sum(dtype=float)
-            self.squared_error += torch.from_numpy(np.array([error + len(true), probabilities.size]))
-
-    def compute(self) -> Scores:
-        seconds = self.seconds.numpy()
-        both, true, found = seconds.diagonal(), seconds.sum(1), seconds.sum(0)[:-1]
-        scores = by_class("iou", ratio(both, true + found - both), self.labels, true > 0)
-        scores["pixel_accuracy"] = float(both.sum() / true.sum()) if true.any() else None
-        scores |= by_class("frame_f1", ratio(2 * both, true + found), self.labels, true > 0)
+    def scores(self, labels: list[str]) -> Scores:
+        right = self.seconds.diagonal()
+        true = self.seconds.sum(1)
+        found = self.seconds.sum(0)[:-1]
+        on_either_side = true + found > 0
+        scores = by_class("iou", ratio(right, true + found - right), labels, on_either_side)
+        scores["pixel_accuracy"] = float(right.sum() / true.sum()) if true.any() else None
+        scores |= by_class("frame_f1", ratio(2 * right, true + found), labels, on_either_side)
         error, count = self.squared_error.tolist()
         if count:
             scores["mse"] = error / count
@@ -57,13 +32,46 @@ class SectionScores(Metric):
         changes = true_changes + found_changes
         for tolerance, hit in zip(TOLERANCES, hits):
             scores[f"boundary_f1_{tolerance}s"] = 2 * hit / changes if changes else None
-        return scores | unexpected("unexpected_seconds", found, self.labels, true > 0)
+        return scores | unexpected("unexpected_seconds", found, labels, true)
+
+
+def tally_sections(
+    estimate: Intervals, reference: Intervals, frames: Frames | None = None, *, classes: int
+) -> SectionTally:
+    """`frames` are the probabilities behind the estimate, if it came from a model."""
+    start, end, (true, found) = cut_together(reference, estimate)
+    is_labelled = true != UNLABELLED
+    start, end, true, found = start[is_labelled], end[is_labelled], true[is_labelled], found[is_labelled]
+    seconds = np.zeros((classes, classes + 1))
+    np.add.at(seconds, (true, found), end - start)
+
+    true_changes = changes_of_label(start, end, true)
+    found_changes = changes_of_label(start, end, found)
+    hits = [count_hits(true_changes, found_changes, tolerance) for tolerance in TOLERANCES]
+    boundaries = np.array([len(true_changes), len(found_changes), *hits])
+    return SectionTally(seconds, boundaries, _squared_error(frames, reference) if frames else np.zeros(2))
 
 
 def count_hits(true: np.ndarray, found: np.ndarray, tolerance: float) -> int:
     """The largest one-to-one matching. On a line, pairing from left to right achieves it."""
-    hits, next_free = 0, 0
-    for first, last in zip(found.searchsorted(true - tolerance), found.searchsorted(true + tolerance, "right")):
-        if (taken := max(first, next_free)) < last:
-            hits, next_free = hits + 1, taken + 1
+    firsts_in_reach = found.searchsorted(true - tolerance)
+    ends_of_reach = found.searchsorted(true + tolerance, "right")
+    hits = 0
+    next_free = 0
+    for first, end in zip(firsts_in_reach, ends_of_reach):
+        partner = max(first, next_free)
+        if partner < end:
+            hits += 1
+            next_free = partner + 1
     return hits
+
+
+def _squared_error(frames: Frames, reference: Intervals) -> np.ndarray:
+    """The sum of (p - one_hot)², multiplied out so that it also holds for a class that the model does not know."""
+    true = reference.label_at(frames.times)
+    probabilities = frames.probabilities[true != UNLABELLED]
+    true = true[true != UNLABELLED]
+    is_known = np.flatnonzero(true < len(frames.labels))
+    of_the_true_class = probabilities[is_known, true[is_known]].sum(dtype=float)
+    error = np.square(probabilities).sum(dtype=float) - 2 * of_the_true_class + len(true)
+    return np.array([error, probabilities.size])

@@ -1,13 +1,12 @@
-"""Which device to use, what it can do, and how work is shared among processes."""
+"""Which device to use, what it can do, and how its cores are kept busy."""
 
 import itertools
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import torch
-from torch import distributed
 
 from rhythmseg.errors import InputError
 
@@ -30,6 +29,11 @@ def has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def batch_samples(device: torch.device) -> int:
+    """How much audio keeps the device busy, while memory stays flat."""
+    return 2**20 if device.type == "cpu" else 2**23
 
 
 def describe(device: torch.device) -> str:
@@ -61,22 +65,3 @@ def side_by_side(work: Callable[[Item], Result], items: Iterable[Item], device: 
 def _take_cores(count: int) -> None:
     torch.get_num_threads()  # A thread's first call copies the shared setting, and would undo ours later.
     torch.set_num_threads(count)
-
-
-def rank_and_world() -> tuple[int, int]:
-    is_running = distributed.is_available() and distributed.is_initialized()
-    return (distributed.get_rank(), distributed.get_world_size()) if is_running else (0, 1)
-
-
-def my_share(items: Sequence[Item]) -> Sequence[Item]:
-    """Each item goes to exactly one process. A share may be empty."""
-    rank, world = rank_and_world()
-    return items[rank::world]
-
-
-def gather(item: Item) -> list[Item]:
-    """Every process's item, in every process."""
-    items: list[Item | None] = [item] * rank_and_world()[1]
-    if len(items) > 1:
-        distributed.all_gather_object(items, item)
-    return cast(list[Item], items)

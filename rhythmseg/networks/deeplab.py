@@ -3,17 +3,25 @@
 import re
 
 import segmentation_models_pytorch as smp
-from torch import Tensor
+from torch import Tensor, nn
 
 from rhythmseg.errors import InputError
-from rhythmseg.networks import BaseNetwork
+from rhythmseg.networks.base import Network
 
 
-class Network(BaseNetwork):
+class DeepLab(Network):
+    """The stock network of segmentation-models-pytorch, with one input channel.
+
+    Args:
+        classes: The number of labels.
+        encoder: The name of one of that library's encoders.
+    """
+
     task = "mask"
     step = 4
     multiple = 16
     smallest_batch = 2  # Its pooled branch gives batch norm one value for each window.
+    channels_last = True
 
     def __init__(self, classes: int, encoder: str = "resnet18") -> None:
         super().__init__()
@@ -25,6 +33,9 @@ class Network(BaseNetwork):
             raise InputError(
                 f"network.encoder={encoder} does not suit DeepLabV3+. Try resnet18 or tu-xception65."
             ) from None
+
+    def output_layers(self) -> list[nn.Module]:
+        return [self.deeplab.segmentation_head]
 
     def forward(self, features: Tensor) -> Tensor:
         return self.deeplab(features)

@@ -6,16 +6,28 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import max_pool2d, pad
 
-from rhythmseg.networks import BaseNetwork, Residual, convolution, with_onsets
+from rhythmseg.networks.base import Network
+from rhythmseg.networks.layers import Residual, convolution, with_onsets
 
 HARMONICS = (0, 12, 19, 24)  # The first four, in semitones above a note.
 BLOCKS = 6
+# Where each of the five outputs for a class begins: most cells hold no centre, start or end.
+FIRST_OUTPUTS = (-5.0, -5.0, -5.0, 2.0, 2.0)
 
 
-class Network(BaseNetwork):
+class EventNetwork(Network):
+    """Finds motifs in any key.
+
+    Args:
+        classes: The number of labels.
+        width: The channels of the layers over time.
+        filters: The channels of the layers over pitch and time.
+    """
+
     task = "centre"
     step = 2
     fewest_bins = HARMONICS[-1] + 1
+    channels_last = True
 
     def __init__(self, classes: int, width: int = 192, filters: int = 48) -> None:
         super().__init__()
@@ -24,29 +36,41 @@ class Network(BaseNetwork):
             convolution(16, filters, (5, 3), stride=(2, 1), padding=(2, 1)),
         )
         self.figures = nn.ModuleList(
-            convolution(filters, filters, (5, 3), dilation=gap, padding=(2 * gap, gap)) for gap in (1, 2)
+            convolution(filters, filters, (5, 3), dilation=dilation, padding=(2 * dilation, dilation))
+            for dilation in (1, 2)
         )
         self.patterns = nn.Conv2d(filters, width, 1, bias=False)
         self.course = nn.Sequential(nn.BatchNorm2d(width), convolution(width, width, 1))
         self.blocks: Any = nn.Sequential(*(Residual(width, kernel=3) for _ in range(BLOCKS)))
-        self.head = nn.Conv2d(width, 5 * classes, 1)
+        self.head = nn.Conv2d(width, len(FIRST_OUTPUTS) * classes, 1)
         with torch.no_grad():
             self.head.weight /= 10
-            self.head.get_parameter("bias").copy_(
-                torch.tensor([-5.0, -5, -5, 2, 2]).repeat_interleave(classes)
-            )  # Most cells are empty.
+            self.head.get_parameter("bias").copy_(torch.tensor(FIRST_OUTPUTS).repeat_interleave(classes))
 
-    def span(self, frames: int) -> None:
+    def set_receptive_field(self, frames: int) -> None:
         """The blocks see about one training window, whether that holds a syllable or a 30 s motif."""
-        widest = max(1, frames / self.step / 4)
+        largest_dilation = max(1, frames / self.step / 4)
         for number, block in enumerate(self.blocks):
-            block.widen(round(widest ** (number / (BLOCKS - 1))))
+            block.set_dilation(round(largest_dilation ** (number / (BLOCKS - 1))))
+
+    def output_layers(self) -> list[nn.Module]:
+        return [self.head]
 
     def forward(self, features: Tensor) -> Tensor:
-        sound = pad(with_onsets(features).permute(0, 2, 3, 1), (0, 0, 0, 0, 0, HARMONICS[-1]))
-        stacked = torch.cat([sound.narrow(1, above, features.shape[2]) for above in HARMONICS], 3)
-        hidden = self.notes(stacked.permute(0, 3, 1, 2))
+        hidden = self.notes(stack_harmonics(with_onsets(features)))
         for layer in self.figures:
             hidden = hidden + layer(hidden)
-        anywhere = max_pool2d(self.patterns(hidden), (hidden.shape[2], 1))  # From here on, the key is unknown.
-        return self.head(self.blocks(self.course(anywhere)).relu())[:, :, 0].unflatten(1, (5, -1))
+        pitches = hidden.shape[2]
+        in_any_key = max_pool2d(self.patterns(hidden), (pitches, 1))
+        hidden = self.blocks(self.course(in_any_key))
+        output = self.head(hidden.relu())
+        return output[:, :, 0].unflatten(1, (len(FIRST_OUTPUTS), -1))
+
+
+def stack_harmonics(spectrum: Tensor) -> Tensor:
+    """Each bin gets the bins of its harmonics as further channels."""
+    bins = spectrum.shape[2]
+    by_bin = spectrum.permute(0, 2, 3, 1)  # The order in which channels-last memory lies.
+    padded = pad(by_bin, (0, 0, 0, 0, 0, HARMONICS[-1]))
+    stacked = torch.cat([padded.narrow(1, semitones, bins) for semitones in HARMONICS], 3)
+    return stacked.permute(0, 3, 1, 2)

@@ -2,12 +2,20 @@
 
 from torch import Tensor, nn
 
-from rhythmseg.networks import BaseNetwork, convolution
+from rhythmseg.networks.base import Network
+from rhythmseg.networks.layers import convolution
 
 
-class Network(BaseNetwork):
+class FramewiseNetwork(Network):
+    """Convolutions over pitch and time, then over time alone.
+
+    Args:
+        classes: The number of labels.
+    """
+
     task = "activity"
     fewest_bins = 81
+    channels_last = True
 
     def __init__(self, classes: int) -> None:
         super().__init__()
@@ -25,6 +33,9 @@ class Network(BaseNetwork):
         )
         self.head = nn.Conv2d(512, classes, 1)
         nn.init.constant_(self.head.get_parameter("bias"), -4)  # Most classes are silent most of the time.
+
+    def output_layers(self) -> list[nn.Module]:
+        return [self.head]
 
     def forward(self, features: Tensor) -> Tensor:
         return self.head(self.temporal(self.spectral(features).amax(2, keepdim=True)))[:, :, 0]

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from rhythmseg.networks import BaseNetwork, convolution
+from rhythmseg.networks.base import Network
+from rhythmseg.networks.layers import convolution
 
 WIDTHS = [2, 4, 8, 16, 34]  # Of the blocks, in multiples of the first layer's filters.
 DENSE_LAYERS = 3
@@ -34,8 +35,16 @@ class DenseResidualBlock(nn.Module):
         return entry + fused * self.attention(fused)
 
 
-class Network(BaseNetwork):
+class GlocalMuseNet(Network):
+    """Five dense residual blocks, whose means all reach the classifier.
+
+    Args:
+        classes: The number of labels.
+        filters: The channels of the first layer. All others grow with it.
+    """
+
     task = "clip"
+    channels_last = True
 
     def __init__(self, classes: int, filters: int = 8) -> None:
         super().__init__()
@@ -43,6 +52,9 @@ class Network(BaseNetwork):
         self.stem = split_filter(1, filters, 5, stride=2)
         self.blocks = nn.ModuleList(map(DenseResidualBlock, [filters, *widths], widths))
         self.head = nn.Linear(sum(widths), classes)
+
+    def output_layers(self) -> list[nn.Module]:
+        return [self.head]
 
     def forward(self, features: Tensor) -> Tensor:
         features, skips = self.stem(features), []

@@ -6,27 +6,38 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from rhythmseg.errors import InputError, suggestion
-from rhythmseg.networks import BaseNetwork, convolution
+from rhythmseg.networks.base import Network
+from rhythmseg.networks.layers import convolution
 
 CHANNELS = 18 + 36 + 72 + 144
 POOLS = ["none", "max", "average", "global"]
 
 
-class Network(BaseNetwork):
-    """`pool` is none for a 2-D mask, max or average over frequency for 2Dto1D, and global for the classifier."""
+class HRNet(Network):
+    """timm's backbone, with one input channel.
+
+    Args:
+        classes: The number of labels.
+        pool: none for a 2-D mask, max or average over frequency for 2Dto1D, or global for the classifier.
+    """
 
     step = 4
     multiple = 32
+    channels_last = True
 
     def __init__(self, classes: int, pool: str = "none") -> None:
         super().__init__()
         if pool not in POOLS:
             raise InputError(f"network.pool={pool} is not known. {suggestion(pool, POOLS)}")
-        self.pool, self.task = pool, "clip" if pool == "global" else "mask"
+        self.pool = pool
+        self.task = "clip" if pool == "global" else "mask"
         self.backbone = timm.create_model(
             "hrnet_w18", in_chans=1, features_only=True, feature_location="", out_indices=(1, 2, 3, 4)
         )
         self.head = nn.Linear(CHANNELS, classes) if pool == "global" else _mask_head(classes)
+
+    def output_layers(self) -> list[nn.Module]:
+        return [self.head]
 
     def forward(self, features: Tensor) -> Tensor:
         branches = self.backbone(features)
@@ -35,7 +46,8 @@ class Network(BaseNetwork):
         joined = torch.cat([interpolate(branch, branches[0].shape[2:], mode="bilinear") for branch in branches], 1)
         bins, frames = features.shape[2:]
         if self.pool != "none":
-            joined, bins = (torch.amax if self.pool == "max" else torch.mean)(joined, 2, keepdim=True), 1
+            joined = joined.amax(2, keepdim=True) if self.pool == "max" else joined.mean(2, keepdim=True)
+            bins = 1
         return interpolate(self.head(joined), (bins, frames), mode="bilinear")
 
 

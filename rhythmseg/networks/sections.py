@@ -1,124 +1,182 @@
-"""Our section model. One branch names the class from strokes, one from periodicity, and a third hears changes."""
+"""Our section model. One branch names the class from strokes, one from periodicity, and a third finds changes.
+
+Hidden values have the shape (windows, channels, 1, time), since 2-D convolutions are the fastest on a CPU.
+"""
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool1d, avg_pool2d, cosine_similarity, interpolate, pad
+from torch.nn.functional import adaptive_avg_pool2d, avg_pool1d, avg_pool2d, cosine_similarity, interpolate, pad
 
-from rhythmseg.networks import BaseNetwork, Residual, convolution, with_onsets
+from rhythmseg.networks.base import Network
+from rhythmseg.networks.layers import Residual, convolution, rises, with_onsets
 
 CELL = 8  # Frames. The config has 50 a second.
-WIDTH, DROPOUT = 96, 0.2
+WIDTH = 96
+DROPOUT = 0.2
 BANDS = 32
 
 
-def along(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Sequential:
+def convolution_1d(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Sequential:
     return convolution(inputs, outputs, (1, kernel), stride=(1, stride), padding=(0, kernel // 2))
 
 
-def channels_last(hidden: Tensor) -> Tensor:
+def as_channels_last(hidden: Tensor) -> Tensor:
     return hidden.contiguous(memory_format=torch.channels_last)
 
 
 class Periodicity(nn.Module):
     """Autocorrelations of learnt onset curves. Lags are on a log scale, where a change of tempo is only a shift."""
 
-    HEARD, EVERY = 512, 128  # Frames.
-    SHORTEST_LAG, LAGS = 3, 128
+    WINDOW = 512  # Frames in each autocorrelation.
+    HOP = 128
+    SHORTEST_LAG = 3
+    LAGS = 128
     to_log_lags: Tensor
 
     def __init__(self) -> None:
         super().__init__()
-        self.curves = nn.Sequential(along(2 * BANDS, 32, 3, 2), along(32, 16, 3))
-        self.shapes = nn.Sequential(along(16, 32, 9, 2), along(32, 32, 7, 2))
+        self.curves = nn.Sequential(convolution_1d(2 * BANDS, 32, 3, stride=2), convolution_1d(32, 16, 3))
+        self.shapes = nn.Sequential(convolution_1d(16, 32, 9, stride=2), convolution_1d(32, 32, 7, stride=2))
         self.tempo = nn.Parameter(torch.zeros(32, 1, self.LAGS // 4))  # Tells each lag from the others.
-        self.meter = along(32, WIDTH, 7)
-        lags = torch.arange(self.HEARD // 4)[:, None]
-        centres = self.SHORTEST_LAG * ((len(lags) - 1) / self.SHORTEST_LAG) ** torch.linspace(0, 1, self.LAGS)
-        triangles = (1 - (lags - centres).abs() / (centres / 40).clamp(min=1)).relu()
-        self.register_buffer("to_log_lags", triangles / triangles.sum(0), persistent=False)
+        self.meter = convolution_1d(32, WIDTH, 7)
+        self.register_buffer("to_log_lags", self._log_lag_filters(), persistent=False)
 
-    def forward(self, sound: Tensor) -> Tensor:
-        size, hop = self.HEARD // 2, self.EVERY // 2  # The curves have half the frame rate.
-        curves = pad(self.curves(sound)[:, :, 0].float(), ((size - hop) // 2,) * 2).unfold(2, size, hop)
-        curves = curves - curves.mean(3, keepdim=True)
-        spectra = torch.fft.rfft(curves * (curves.square().sum(3, keepdim=True) + 0.01).rsqrt(), size + size // 2)
-        correlations = torch.fft.irfft(spectra * spectra.conj())[..., : size // 2] @ self.to_log_lags
-        hidden = self.shapes(channels_last(correlations))
-        return self.meter(hidden + self.tempo.to(hidden.dtype)).amax(3)[:, :, None]
+    def _log_lag_filters(self) -> Tensor:
+        """Triangles, as in a Mel filter bank, from linear lags to logarithmic ones."""
+        lags = torch.arange(self.WINDOW // 4)[:, None]
+        ratio = (len(lags) - 1) / self.SHORTEST_LAG
+        centres = self.SHORTEST_LAG * ratio ** torch.linspace(0, 1, self.LAGS)
+        widths = (centres / 40).clamp(min=1)
+        triangles = (1 - (lags - centres).abs() / widths).relu()
+        return triangles / triangles.sum(0)
+
+    def forward(self, spectrum: Tensor) -> Tensor:
+        size, hop = self.WINDOW // 2, self.HOP // 2  # The curves have half the frame rate.
+        curves = self.curves(spectrum)[:, :, 0].float()
+        overhang = (size - hop) // 2
+        pieces = pad(curves, (overhang, overhang)).unfold(2, size, hop)
+        correlations = autocorrelation(pieces, lags=size // 2) @ self.to_log_lags
+        hidden = self.shapes(as_channels_last(correlations))
+        meters = self.meter(hidden + self.tempo.to(hidden.dtype))
+        at_any_tempo = meters.amax(3)
+        return at_any_tempo[:, :, None]
+
+
+def autocorrelation(curves: Tensor, lags: int) -> Tensor:
+    """Along the last axis, by FFT, of curves that are first centred and scaled to unit energy."""
+    centred = curves - curves.mean(3, keepdim=True)
+    energy = centred.square().sum(3, keepdim=True)
+    spectra = torch.fft.rfft(centred * (energy + 0.01).rsqrt(), curves.shape[3] + lags)
+    return torch.fft.irfft(spectra * spectra.conj())[..., :lags]
 
 
 class Changes(nn.Module):
     """Compares what comes before each cell with what comes after it."""
 
-    SPANS = (8, 24, 64)  # Cells.
+    CONTEXTS = (8, 24, 64)  # Cells on either side.
+    REPETITION_CHANNELS = 3
 
     def __init__(self) -> None:
         super().__init__()
-        self.local = nn.Sequential(along(WIDTH + 2 * BANDS, 48, 1), Residual(48, 1), Residual(48, 3))
+        self.local = nn.Sequential(convolution_1d(WIDTH + 2 * BANDS, 48, 1), Residual(48, 1), Residual(48, 3))
+        channels = 48 * (1 + len(self.CONTEXTS)) + self.REPETITION_CHANNELS
         self.compared = nn.Sequential(
-            along(48 * (1 + len(self.SPANS)) + 3, 48, 1), *(Residual(48, gap) for gap in (1, 4, 16)), nn.ReLU()
+            convolution_1d(channels, 48, 1), Residual(48, 1), Residual(48, 4), Residual(48, 16), nn.ReLU()
         )
         self.head = nn.Conv2d(48, 1, 1)
         nn.init.constant_(self.head.get_parameter("bias"), -4)  # Changes are rare.
 
-    def forward(self, strokes: Tensor, sound: Tensor, features: Tensor) -> Tensor:
-        local = self.local(torch.cat([strokes, avg_pool2d(sound, (1, CELL))], 1))
-        contrasts = [torch.sub(*either_side(local, span)).abs() for span in self.SPANS]
-        return self.head(self.compared(torch.cat([local, *contrasts, repetition(features).to(local.dtype)], 1)))
+    def forward(self, strokes: Tensor, spectrum: Tensor, features: Tensor) -> Tensor:
+        local = self.local(torch.cat([strokes, avg_pool2d(spectrum, (1, CELL))], 1))
+        channels = [local]
+        for cells in self.CONTEXTS:
+            before, after = means_on_either_side(local, cells)
+            channels.append((before - after).abs())
+        channels.append(repetition(features).to(local.dtype))
+        return self.head(self.compared(torch.cat(channels, 1)))
 
 
-def either_side(values: Tensor, span: int) -> tuple[Tensor, Tensor]:
-    """The mean of the `span` cells before each cell, and of the `span` from it on."""
-    means = avg_pool2d(pad(values, (span, span - 1)), (1, span), 1)
-    return means[..., :-span], means[..., span:]
+def means_on_either_side(values: Tensor, cells: int) -> tuple[Tensor, Tensor]:
+    """The mean of that many cells before each cell, and of that many from it on."""
+    means = avg_pool2d(pad(values, (cells, cells - 1)), (1, cells), 1)
+    return means[..., :-cells], means[..., cells:]
 
 
-def repetition(features: Tensor, lags: int = 120, span: int = 24) -> Tensor:
+def repetition(features: Tensor, cells: int = 24) -> Tensor:
     """Whether the onsets after a cell repeat the past at the same lags as those before it did."""
-    rises = avg_pool2d(pad((10 ** (features[:, 0] / 2)).diff(dim=2), (1, 0)).relu(), (BANDS // 8, 2))
-    rises = rises - avg_pool1d(rises, 25, 1, 12)
-    past = pad(rises, (lags + 8, 0)).unfold(2, lags, 1)[:, :, : rises.shape[2]]  # The nearest lags say little.
-    matches = past[:, 0] * rises[:, 0, :, None]
-    for band in range(1, rises.shape[1]):
-        matches.addcmul_(past[:, band], rises[:, band, :, None])
-    before, after = either_side(avg_pool2d(matches[:, None].permute(0, 3, 1, 2), (1, CELL // 2)), span)
-    later = pad(after[..., span:], (0, min(span, after.shape[3])))
-    strength = after.amax(1) / (before.amax(1).abs() + after.amax(1).abs() + 1e-6)
-    return 3 * torch.stack([cosine_similarity(before, after), cosine_similarity(before, later), strength], 3).movedim(
-        3, 1
-    )
+    before, after = means_on_either_side(lag_profiles(features), cells)
+    later = pad(after[..., cells:], (0, min(cells, after.shape[3])))
+    strongest_before, strongest_after = before.amax(1), after.amax(1)
+    strength = strongest_after / (strongest_before.abs() + strongest_after.abs() + 1e-6)
+    measures = [cosine_similarity(before, after), cosine_similarity(before, later), strength]
+    return 3 * torch.stack(measures, 3).movedim(3, 1)
 
 
-class Network(BaseNetwork):
+def lag_profiles(features: Tensor, lags: int = 120, nearest_lag: int = 8) -> Tensor:
+    """For each cell, how well its onsets match those at each lag in the past. The nearest lags say little."""
+    amplitude = 10 ** (features[:, 0] / 2)
+    onsets = avg_pool2d(rises(amplitude), (BANDS // 8, 2))  # Eight bands, at half the frame rate.
+    onsets = onsets - avg_pool1d(onsets, 25, stride=1, padding=12)
+    bands, steps = onsets.shape[1:]
+    past = pad(onsets, (lags + nearest_lag, 0)).unfold(2, lags, 1)[:, :, :steps]
+    matches = past[:, 0] * onsets[:, 0, :, None]
+    for band in range(1, bands):  # One at a time, which saves memory.
+        matches.addcmul_(past[:, band], onsets[:, band, :, None])
+    lags_as_channels = matches[:, None].permute(0, 3, 1, 2)
+    return avg_pool2d(lags_as_channels, (1, CELL // 2))
+
+
+class SectionNetwork(Network):
+    """Gives two opinions on the class of each frame, and the chance that a section starts there.
+
+    Args:
+        classes: The number of labels.
+    """
+
     task = "boundary"
     step = CELL
     fewest_bins = BANDS
+    channels_last = True
     POOLED = 15  # Cells that the strokes are averaged over.
 
     def __init__(self, classes: int) -> None:
         super().__init__()
         self.strokes = nn.Sequential(
-            along(2 * BANDS, 48, 3, 2),
-            *(Residual(48, gap, dropout=DROPOUT) for gap in (1, 2)),
-            along(48, 64, 3, 2),
-            *(Residual(64, gap, dropout=DROPOUT) for gap in (2, 4, 8)),
-            along(64, WIDTH, 1),
+            convolution_1d(2 * BANDS, 48, 3, stride=2),
+            Residual(48, 1, dropout=DROPOUT),
+            Residual(48, 2, dropout=DROPOUT),
+            convolution_1d(48, 64, 3, stride=2),
+            Residual(64, 2, dropout=DROPOUT),
+            Residual(64, 4, dropout=DROPOUT),
+            Residual(64, 8, dropout=DROPOUT),
+            convolution_1d(64, WIDTH, 1),
             nn.AvgPool2d((1, 2)),
         )
-        self.periodicity, self.changes = Periodicity(), Changes()
+        self.periodicity = Periodicity()
+        self.changes = Changes()
         self.heads = nn.ModuleList(nn.Sequential(nn.Dropout2d(DROPOUT), nn.Conv2d(WIDTH, classes, 1)) for _ in range(2))
 
+    def output_layers(self) -> list[nn.Module]:
+        return [self.heads, self.changes.head]
+
     def forward(self, features: Tensor) -> Tensor:
-        frames = features.shape[3]
-        features = (
-            nn.functional.adaptive_avg_pool2d(features, (BANDS, frames)) if features.shape[2] > BANDS else features
-        )
-        features = pad(features, (0, -frames % Periodicity.EVERY, 0, 0), "replicate")
-        sound = channels_last(with_onsets(features).flatten(1, 2)[:, :, None])
-        strokes = self.strokes(sound)
-        pooled = avg_pool2d(self.heads[0](strokes), (1, self.POOLED), 1, (0, self.POOLED // 2), count_include_pad=False)
-        parts = pooled, self.heads[1](self.periodicity(sound)), self.changes(strokes, sound, features)
-        first, second, changes = (
-            interpolate(part[:, :, 0].float(), features.shape[3], mode="linear") for part in parts
-        )
-        return torch.stack([torch.cat([opinion, changes], 1) for opinion in (first, second)], 2)[..., :frames]
+        bins, frames = features.shape[2:]
+        if bins > BANDS:
+            features = adaptive_avg_pool2d(features, (BANDS, frames))
+        missing_frames = -frames % Periodicity.HOP
+        features = pad(features, (0, missing_frames, 0, 0), "replicate")
+        bands_as_channels = with_onsets(features).flatten(1, 2)[:, :, None]
+        spectrum = as_channels_last(bands_as_channels)
+
+        strokes = self.strokes(spectrum)
+        by_strokes = self.heads[0](strokes)
+        by_strokes = avg_pool2d(by_strokes, (1, self.POOLED), 1, (0, self.POOLED // 2), count_include_pad=False)
+        by_periodicity = self.heads[1](self.periodicity(spectrum))
+        changes = self.changes(strokes, spectrum, features)
+
+        def for_each_frame(logits: Tensor) -> Tensor:
+            return interpolate(logits[:, :, 0].float(), frames + missing_frames, mode="linear")
+
+        changes = for_each_frame(changes)
+        opinions = [torch.cat([for_each_frame(opinion), changes], 1) for opinion in (by_strokes, by_periodicity)]
+        return torch.stack(opinions, 2)[..., :frames]

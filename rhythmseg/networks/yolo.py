@@ -3,7 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from rhythmseg.networks import ANCHORS, BaseNetwork, convolution
+from rhythmseg.networks.base import Network
+from rhythmseg.networks.layers import convolution
+from rhythmseg.tasks.interval import ANCHORS
 
 # Channels, kernel, stride and padding, as (frequency, time) where the two differ.
 LAYERS = [
@@ -20,10 +22,17 @@ LAYERS = [
 ]
 
 
-class Network(BaseNetwork):
+class Yolo(Network):
+    """Strided convolutions down to one cell for every 64 frames.
+
+    Args:
+        classes: The number of labels.
+    """
+
     task = "interval"
     step = 64
     fewest_bins = 65
+    channels_last = True
 
     def __init__(self, classes: int) -> None:
         super().__init__()
@@ -35,6 +44,9 @@ class Network(BaseNetwork):
         self.head = nn.Linear(512, ANCHORS * (3 + classes))
         with torch.no_grad():
             self.head.bias.view(ANCHORS, -1)[:, 0] = -2  # Most slots are empty.
+
+    def output_layers(self) -> list[nn.Module]:
+        return [self.head]
 
     def forward(self, features: Tensor) -> Tensor:
         cells = self.body(features).amax(2).mT  # The paper's 84 bins leave only one.

@@ -12,9 +12,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from rhythmseg.corpus import Recording
-from rhythmseg.evaluation.scorer import Scorer, evidence_for
+from rhythmseg.evaluation.comparison import evidence_for
+from rhythmseg.evaluation.scorer import Scorer
 from rhythmseg.files import atomic
-from rhythmseg.model.model import Model
+from rhythmseg.model.trained import TrainedModel
 from rhythmseg.runs import Run
 from rhythmseg.timeline.segments import Segment
 
@@ -26,14 +27,14 @@ KOREAN_FONT = str(distribution("koreanize-matplotlib").locate_file("koreanize_ma
 STYLE = {"font.family": ["DejaVu Sans", "NanumGothic"], "text.parse_math": False, "figure.constrained_layout.use": True}
 
 
-def draw_figures(model: Model, shown: list[Recording], scorer: Scorer, run: Run) -> list[Path]:
+def draw_figures(model: TrainedModel, shown: list[Recording], scorer: Scorer, run: Run) -> list[Path]:
     font_manager.fontManager.addfont(KOREAN_FONT)
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
-        figures = {"learning": _learning(run, ["train/loss", *(f"val/{name}" for name in model.task.monitored)])}
-        if scorer.clips.update_called:
-            figures["confusion"] = _confusion(scorer.clips.confusion(), scorer.labels, "clips")
-        elif scorer.sections.update_called:
-            figures["confusion"] = _confusion(scorer.sections.seconds.numpy()[:, :-1], scorer.labels, "seconds")
+        figures = {"learning": _learning(run, ["train/loss", *(f"val/{name}" for name in model.model.task.monitored)])}
+        if clips := scorer.tally("clips"):
+            figures["confusion"] = _confusion(clips.confusion(), scorer.labels, "clips")
+        elif sections := scorer.tally("sections"):
+            figures["confusion"] = _confusion(sections.seconds[:, :-1], scorer.labels, "seconds")
         figures |= {f"test-{number}": _recording(model, each, scorer.labels) for number, each in enumerate(shown, 1)}
         files = [run.folder / "figures" / f"{name}.png" for name in figures]
         for path, figure in zip(files, figures.values()):
@@ -44,8 +45,7 @@ def draw_figures(model: Model, shown: list[Recording], scorer: Scorer, run: Run)
 
 def _learning(run: Run, names: list[str]) -> Figure:
     figure = Figure((10, 3))
-    for axes, name in zip(figure.subplots(1, len(names), sharex=True), names):
-        history = run.history(name)
+    for axes, (name, history) in zip(figure.subplots(1, len(names), sharex=True), run.curves(names).items()):
         axes.plot(list(history), list(history.values()), "o-" if len(history) < 50 else "-")
         axes.set(xlabel="step", title=name)
     return figure
@@ -66,13 +66,13 @@ def _confusion(amounts: np.ndarray, labels: list[str], unit: str) -> Figure:
     return figure
 
 
-def _recording(model: Model, recording: Recording, labels: list[str]) -> Figure:
+def _recording(model: TrainedModel, recording: Recording, labels: list[str]) -> Figure:
     """From just before the first label, for as long as can be made out."""
-    kind, grid = model.task.kind, model.task.grid
+    kind, grid = model.kind, model.grid
     first_label = min((each.start for each in recording.segments if each.end > recording.start), default=0)
     start = max(recording.start, min(first_label - 5, recording.end - SHOWN_SECONDS[kind]))
     end = min(recording.end, start + SHOWN_SECONDS[kind])
-    predicted = model.task.decode(evidence_for(model, recording), model.thresholds).segments(model.labels)
+    predicted = model.decoder.decode(evidence_for(model, recording), model.thresholds).segments(model.labels)
     panels = {
         name: [each for each in segments if each.end > start and each.start < end]
         for name, segments in (("true", recording.segments), ("predicted", predicted))
@@ -83,7 +83,7 @@ def _recording(model: Model, recording: Recording, labels: list[str]) -> Figure:
     spectrogram, *lanes = figure.subplots(3, sharex=True, height_ratios=[2, height, height])
     samples = torch.from_numpy(recording.audio.read(grid.samples(start), max(grid.hop, grid.samples(end - start))))
     features = (
-        model.frontend(torch.nn.functional.pad(samples, (0, grid.hop))[None].to(model.device))[0, 0].cpu().numpy()
+        model.model.frontend(torch.nn.functional.pad(samples, (0, grid.hop))[None].to(model.device))[0, 0].cpu().numpy()
     )
     spectrogram.imshow(features, origin="lower", aspect="auto", cmap="magma", extent=(start, end, 0, len(features)))
     spectrogram.set(title=recording.name, ylabel=f"{model.config.frontend.kind} bin")

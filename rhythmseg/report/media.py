@@ -12,8 +12,9 @@ from PIL import Image
 from torch.nn.functional import avg_pool1d
 
 from rhythmseg.audio.stream import AudioFile
+from rhythmseg.detector import Detector
 from rhythmseg.detector.windows import slide
-from rhythmseg.model.model import Model
+from rhythmseg.model.frontend import Frontend
 from rhythmseg.progress import progress
 from rhythmseg.report.page import data_url
 
@@ -24,18 +25,19 @@ RANGE_DB = 60
 OPUS_RATE, OPUS_BITS = 24_000, 32_000
 
 
-def spectrogram(model: Model, sound: AudioFile) -> list[dict[str, Any]]:
+def spectrogram(model: Detector, sound: AudioFile) -> list[dict[str, Any]]:
     """What the model hears, from the finest scale to one that fits a tile."""
-    grid, frontend = model.task.grid, model.frontend
+    grid = model.grid
+    frontend = Frontend(model.config.frontend)
     frames = max(1, grid.frames(sound.duration))
     pooled = math.ceil(frames / MOST_COLUMNS)
     size, margin = TILE_COLUMNS * pooled * grid.hop, frontend.margin
     power = torch.zeros(model.config.frontend.bins, math.ceil(frames / pooled))
     for firsts, _, samples in slide(sound.blocks(grid.sample_rate), size, size, pooled * grid.hop, 1, margin):
-        heard = frontend.power(torch.from_numpy(samples)[None].to(model.device))[0, :, margin // grid.hop :]
+        heard = frontend.power(torch.from_numpy(samples)[None])[0, :, margin // grid.hop :]
         target = power[:, firsts[0] // grid.hop // pooled :]
         columns = avg_pool1d(heard, pooled, ceil_mode=True)[:, : target.shape[1]]
-        target[:, : columns.shape[1]] = columns.cpu()
+        target[:, : columns.shape[1]] = columns
     loudest = max(float(np.quantile(power.amax(0), 0.98)), 1e-20)
     scales, seconds = [], pooled * grid.frame_seconds
     while True:

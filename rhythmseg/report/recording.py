@@ -10,14 +10,14 @@ import numpy as np
 
 from rhythmseg.audio.stream import AudioFile
 from rhythmseg.corpus import Recording, labels_for
+from rhythmseg.detector import Detector
+from rhythmseg.evaluation.comparison import labels_to_score
 from rhythmseg.evaluation.events import NO_MATCH, match
-from rhythmseg.evaluation.scorer import Scorer
 from rhythmseg.files import composed
-from rhythmseg.model.model import Model
 from rhythmseg.progress import log
 from rhythmseg.report import media
 from rhythmseg.report.page import write_page
-from rhythmseg.timeline.intervals import UNLABELLED, Intervals
+from rhythmseg.timeline.intervals import UNLABELLED, Intervals, cut_together
 from rhythmseg.timeline.segments import are_alike
 
 LONGEST_EMBEDDED = 3600  # Seconds, which come to about 20 MB.
@@ -25,7 +25,7 @@ SHORTEST_DISAGREEMENT = 0.5  # Seconds.
 
 
 def report(
-    model: Model,
+    model: Detector,
     audio: Path,
     output: Path,
     reference: str | None,
@@ -39,32 +39,32 @@ def report(
     if reference != "none":
         labels_file = Path(reference) if reference else None
         encoding = encoding or model.config.data.encoding
-        truth = labels_for(audio, labels_file, tier, model.grouping, model.task.kind, encoding)
+        truth = labels_for(audio, labels_file, tier, model.history.grouping, model.kind, encoding)
     segments = model.predict(file, threshold=threshold)
     if truth and segments and are_alike(truth.segments, segments):
         log.warning(f"warning: {truth.labels_file} holds just what the model finds, so it is no reference.")
         truth = None
-    labels = Scorer(model.labels, [truth] if truth else []).labels
+    labels = labels_to_score(model.labels, [truth] if truth else [])
     found = Intervals.of(segments, labels)
     data: dict[str, Any] = {"labels": labels, "duration": file.duration, "found": _rows(found), "reference": None}
     if truth:
-        data |= _compared(found, truth, labels, model.task.kind)
+        data |= _compared(found, truth, labels, model.kind)
     is_embedded = sound == "embed" or (sound == "auto" and file.duration <= LONGEST_EMBEDDED)
-    met = sorted({entry["split"] for entry in model.recordings if entry["digest"] == file.digest} - {"test"})
+    met = sorted({known.split for known in model.history.recordings if known.digest == file.digest} - {"test"})
     write_page(
         "recording.html",
         output,
         title=composed(audio.name),
         model=model.config.name,
-        kind=model.task.kind,
+        kind=model.kind,
         reference=truth and truth.labels_file and composed(truth.labels_file.name),
         met=met,
         is_demo=model.config.data.root is None,
         data=data | {"scales": media.spectrogram(model, file)},
         sound=base64.b64encode(media.compact_sound(file)).decode() if is_embedded else "",
-        link=quote(os.fsencode(Path(os.path.relpath(audio, output.parent)).as_posix())) * (not is_embedded),
+        link="" if is_embedded else quote(os.fsencode(Path(os.path.relpath(audio, output.parent)).as_posix())),
     )
-    linked = f" It plays the sound from {audio}, so send that along." * (not is_embedded)
+    linked = "" if is_embedded else f" It plays the sound from {audio}, so send that along."
     log.info(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB).{linked}")
 
 
@@ -93,8 +93,7 @@ def _compared(found: Intervals, truth: Recording, labels: list[str], kind: str) 
 
 
 def _disagreements(found: Intervals, reference: Intervals) -> list[dict[str, Any]]:
-    edges = np.unique(np.concatenate([found.start, found.end, reference.start, reference.end]))
-    true, label = reference.label_at(edges[:-1]), found.label_at(edges[:-1])
-    confidence = found.confidence[found.start.searchsorted(edges[:-1], "right") - 1]
-    wrong = (true != label) & (true != UNLABELLED) & (label != UNLABELLED) & (np.diff(edges) >= SHORTEST_DISAGREEMENT)
-    return _rows(Intervals(edges[:-1], edges[1:], label, confidence)[wrong], truth=true[wrong])
+    start, end, (true, label) = cut_together(reference, found)
+    confidence = found.confidence[found.start.searchsorted(start, "right") - 1]
+    is_wrong = (true != label) & (true != UNLABELLED) & (label != UNLABELLED) & (end - start >= SHORTEST_DISAGREEMENT)
+    return _rows(Intervals(start, end, label, confidence)[is_wrong], truth=true[is_wrong])

@@ -1,5 +1,6 @@
 """A run's report.html."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -7,21 +8,19 @@ import numpy as np
 
 from rhythmseg import runs, tables
 from rhythmseg.corpus import PARTS, Corpus
-from rhythmseg.evaluation.means import Scores
-from rhythmseg.evaluation.scorer import ENOUGH_RECORDINGS, Scorer
-from rhythmseg.model.model import Model
+from rhythmseg.evaluation.scorer import Scorer
+from rhythmseg.model.trained import TrainedModel
 from rhythmseg.report.figures import draw_figures
 from rhythmseg.report.page import data_url, write_page
 
 WORST_LISTED, WORST_DRAWN = 20, 4
 
 
-def report_run(run: runs.Run, model: Model, corpus: Corpus, test: Scorer, metrics: dict[str, Any]) -> list[Path]:
+def report_run(run: runs.Run, model: TrainedModel, corpus: Corpus, test: Scorer, metrics: dict[str, Any]) -> list[Path]:
     """Writes the page and the figures, and returns the figures' files."""
     score = next(name for name in ("pixel_accuracy", "accuracy", "f1") if f"test/{name}" in metrics)
-    by_key = {(each.name, each.start): each for each in corpus.part("test")}
-    scored = [(_own_score(test.scores_of([tally]), score), by_key[tally[0]]) for tally in test.tallies]
-    worst = sorted(scored, key=lambda pair: 2 if pair[0] is None else pair[0])[:WORST_LISTED]
+    scored = [(Scorer(test.labels, [each]).scores().get(score), each.recording) for each in test.scored]
+    worst = sorted(scored, key=lambda pair: math.inf if pair[0] is None else pair[0])[:WORST_LISTED]
     drawn = [recording for _, recording in worst if not recording.is_clip][:WORST_DRAWN]
     figures = draw_figures(model, drawn, test, run)
     pictures = {path.stem: data_url("image/png", path.read_bytes()) for path in figures}
@@ -31,11 +30,10 @@ def report_run(run: runs.Run, model: Model, corpus: Corpus, test: Scorer, metric
         run.folder / runs.REPORT,
         title=f"{model.config.name} on {corpus.root.name}",
         is_demo=model.config.data.root is None,
-        has_few_recordings=len({name for name, _ in by_key}) < ENOUGH_RECORDINGS,
         facts=run.read(runs.FACTS) | {"parameters": model.parameter_count},
         overall=tables.overall_rows(metrics, ["val", "test"]),
         classes={part: tables.class_rows(metrics, f"{part}/") for part in ("test", "val")},
-        curves=_curves(test) if test.ranking.update_called else [],
+        curves=_curves(test),
         pictures=pictures,
         worst=[["recording", score], *([recording.name, value] for value, recording in worst)],
         drawn=[(recording.name, pictures[f"test-{number}"]) for number, recording in enumerate(drawn, 1)],
@@ -54,15 +52,13 @@ def report_run(run: runs.Run, model: Model, corpus: Corpus, test: Scorer, metric
     return figures
 
 
-def _own_score(scores: Scores, name: str) -> float | None:
-    """A recording with no events has no F1, but false alarms in it are as bad as can be."""
-    return 0.0 if scores.get(name) is None and scores.get("found_count") else scores.get(name)
-
-
 def _curves(test: Scorer) -> list[tuple[str, str]]:
     """Each class's precision against recall at IoU 0.5, as the points of a line in a square of 100."""
-    precisions = test.ranking.precisions()[:, 0]
+    ranking = test.tally("ranking")
+    if ranking is None:
+        return []
+    precisions = ranking.precisions()[:, 0]
     return [
         (test.labels[label], " ".join(f"{x},{100 - 100 * y:.1f}" for x, y in enumerate(precisions[label])))
-        for label in np.flatnonzero(test.ranking.true.numpy())
+        for label in np.flatnonzero(ranking.true)
     ]

@@ -9,6 +9,7 @@ from typing import Any
 
 from rhythmseg import runs, tables
 from rhythmseg.errors import InputError, some
+from rhythmseg.runs.claiming import INCIDENTAL_KEYS
 
 SCORES = ["iou", "pixel_accuracy", "mse", "boundary_f1_3s", "accuracy", "clip_f1", "roc_auc"]
 SCORES += ["f1", "map", "map50", "map75", "count_error", "frame_f1", "syllable_error_rate"]
@@ -25,9 +26,7 @@ class Result:
     def recipe(self) -> dict[str, str]:
         """All that repeats of one experiment share. Of the fold, that is how many there are."""
         settings = self.config | {"data.fold": str(self.config["data.fold"]).rpartition("/")[2]}
-        return {
-            key: str(value) for key, value in settings.items() if not key.startswith((*runs.INCIDENTAL_KEYS, "seed"))
-        }
+        return {key: str(value) for key, value in settings.items() if not key.startswith((*INCIDENTAL_KEYS, "seed"))}
 
 
 def compare(paths: Sequence[Path], part: str) -> str:
@@ -78,7 +77,7 @@ def _results(paths: Sequence[Path]) -> tuple[list[Result], list[Path]]:
     finished = [run for run in map(runs.Run, folders.values()) if run.is_finished]
     if not finished:
         raise InputError(f"no run is finished: {some(folders.values())}. Resume one with its `fit` command.")
-    results = [Result(run.folder, run.settings, run.read(runs.FACTS), run.read(runs.METRICS)) for run in finished]
+    results = [Result(run.folder, run.settings, run.read(runs.FACTS), run.metrics) for run in finished]
     return results, [folder for folder in folders.values() if not runs.Run(folder).is_finished]
 
 

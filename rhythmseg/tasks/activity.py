@@ -1,22 +1,23 @@
-"""Each class on or off in each frame. The network emits logits as (windows, classes, frames)."""
+"""Each class on or off in each frame."""
 
 import numpy as np
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from rhythmseg.tasks.base import CONFIDENCES, Task
-from rhythmseg.timeline import decoding
-from rhythmseg.timeline.evidence import Evidence, Frames, Thresholds
+from rhythmseg.detector.decoders import ActiveRuns
+from rhythmseg.tasks.base import Task
 from rhythmseg.timeline.intervals import UNLABELLED, Intervals
-
-LEVELS = np.arange(1, 10) / 10
 
 
 class ActivityTask(Task):
-    kind = "events"
+    """The network gives logits as (windows, classes, frames). The target has 1, 0, or -1 where nothing is known."""
+
+    name = "activity"
+    decoder_class = ActiveRuns
     monitored = ("map",)
-    searched = (("confidence", CONFIDENCES),)
-    tuned_for = ("frame_f1",)
+
+    def output_shape(self, frames: int) -> dict[str, int]:
+        return {"classes": len(self.labels), "frames": frames}
 
     def target(self, truth: Intervals, seconds: float) -> np.ndarray:
         active = truth.active_at(self.training_times, len(self.labels)).T
@@ -29,16 +30,3 @@ class ActivityTask(Task):
 
     def summarise(self, output: Tensor) -> Tensor:
         return output.sigmoid().mT
-
-    def decode(self, evidence: Evidence, thresholds: Thresholds) -> Intervals:
-        """An event is a run of frames at or above the threshold.
-
-        At 0 that would be the whole recording, so there the runs at every level compete as candidates.
-        """
-        assert isinstance(evidence, Frames)
-        if thresholds.confidence.all():
-            return decoding.active_runs(evidence, thresholds.confidence)
-        levels = [np.where(thresholds.confidence > 0, thresholds.confidence, level) for level in LEVELS]
-        return decoding.suppress(
-            Intervals.join([decoding.active_runs(evidence, each) for each in levels]), thresholds.nms_iou
-        )

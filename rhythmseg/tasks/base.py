@@ -1,52 +1,79 @@
-"""What every task provides, and the merge that the frame-based ones share."""
+"""What every task provides."""
 
 import math
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import numpy as np
 from torch import Tensor, nn
 
 from rhythmseg.config import Config
+from rhythmseg.detector.decoders import Decoder
+from rhythmseg.detector.windows import Windowing
 from rhythmseg.errors import InputError
-from rhythmseg.timeline import decoding
-from rhythmseg.timeline.evidence import Evidence, Frames, Thresholds
 from rhythmseg.timeline.intervals import Intervals
 
-Window = tuple[int, np.ndarray]  # Its first frame, and what `Task.summarise` made of it.
-LENGTH_FRAMES = 128
-CONFIDENCES = (0.01, 0.02, *(percent / 100 for percent in range(5, 100, 5)), 0.98)
+ANY_SIZE = -1
 
 
 class Task(nn.Module, ABC):
-    """A module, so that whatever a task learns from the training split is stored with the weights."""
+    """What a network learns, and how its output becomes segments. For another loss, subclass one and override `loss`.
 
-    kind = "sections"
-    monitored: tuple[str, ...] = ("iou",)  # The scores whose sum picks the best weights.
-    searched: tuple[tuple[str, tuple[float, ...]], ...] = ()  # Thresholds to tune, each with its values.
-    tuned_for: tuple[str, ...] = ()  # The scores whose sum they maximise.
-    pad_mode = "constant"  # How audio shorter than a window fills it.
+    It is a module, so that whatever it learns from the training labels is stored with the weights.
+
+    Args:
+        config: Sets the frame rate and the windows.
+        labels: The classes, in the order of the network's outputs.
+        step: The frames from one of the network's decisions to the next. That stretch is called a cell.
+
+    Attributes:
+        name: What a network's `task` must be to suit it.
+        decoder_class: Merges the windows of a recording and decodes them. It also says whether they are events.
+        monitored: The validation scores whose sum picks the best weights.
+        takes_any_length: Whether training windows may be shorter than those of prediction.
+        can_splice: Whether `augment.splice` suits its targets.
+        pad_mode: How audio that is shorter than a window fills it.
+        resolution_keys: The settings that decide how short or long a label may be.
+    """
+
+    name: ClassVar[str]
+    decoder_class: ClassVar[type[Decoder]]
+    monitored: ClassVar[tuple[str, ...]]
     takes_any_length = False
+    can_splice = False
+    pad_mode = "constant"
+    resolution_keys = "frontend.hop, window.seconds and window.stride"
 
     def __init__(self, config: Config, labels: list[str], step: int) -> None:
         super().__init__()
-        self.grid, self.labels, self.step = config.grid, labels, step
-        self.cell_seconds = step * self.grid.frame_seconds
-        lengths = config.window.seconds, config.window.stride, config.training_seconds
-        self.window_frames, self.stride_frames, self.training_frames = frames = list(map(self.grid.frames, lengths))
-        self.window_seconds, self.stride_seconds, self.training_seconds = self.grid.seconds(np.array(frames)).tolist()
-        self.window_samples = self.window_frames * self.grid.hop
-        self.training_times = self.grid.seconds(np.arange(self.training_frames))
-        if self.training_frames != self.window_frames and not self.takes_any_length:
+        self.grid = grid = config.grid
+        self.labels = labels
+        self.step = step
+        self.cell_seconds = step * grid.frame_seconds
+        frames, stride = grid.frames(config.window.seconds), grid.frames(config.window.stride)
+        self.windowing = Windowing(grid, frames, stride, self.takes_any_length, self.pad_mode)
+        self.training_frames = grid.frames(config.training_seconds)
+        self.training_seconds = grid.sample_seconds(self.training_frames * grid.hop)
+        self.training_times = grid.seconds(np.arange(self.training_frames))
+        if self.training_frames != frames and not self.takes_any_length:
             raise InputError("this network trains on whole windows. Leave out window.training.")
+        self.decoder = self.make_decoder()
 
-    @staticmethod
-    def suited(config: Config, training: Intervals) -> Config:
-        """The config, with whatever depends on the training split's labels settled."""
+    @classmethod
+    def check_config(cls, config: Config) -> None:
+        """Refuse the settings that suit only other tasks."""
+        if config.augment.splice and not cls.can_splice:
+            raise InputError("augment.splice is for section segmenters. Set augment.splice=0.")
+        if config.data.split == "random_clips" and not cls.decoder_class.classifies_clips:
+            raise InputError("data.split=random_clips is for the classifiers. Use performer, piece or recording.")
+
+    @classmethod
+    def adapt_config(cls, config: Config, training: Intervals) -> Config:
+        """The config, with whatever depends on the training labels settled."""
         return config
 
-    @property
-    def threshold_names(self) -> list[str]:
-        return ["confidence", "nms_iou"] if self.kind == "events" else [name for name, _ in self.searched]
+    def make_decoder(self) -> Decoder:
+        return self.decoder_class(self.labels, self.windowing)
 
     @property
     def label_seconds(self) -> tuple[float, float]:
@@ -54,17 +81,24 @@ class Task(nn.Module, ABC):
         return 2 * self.cell_seconds, math.inf
 
     def fit(self, training: Intervals) -> None:
-        """Learn from the training split's labels, before the first step."""
+        """Learn from the training labels, before the first step."""
 
-    def fill(self, samples: np.ndarray, size: int) -> np.ndarray:
-        missing = size - len(samples)
-        return np.pad(samples, (0, missing), self.pad_mode) if missing else samples  # type: ignore[call-overload]
+    def cells_in(self, frames: int) -> int:
+        return math.ceil(frames / self.step)
 
-    def fill_to_predict(self, samples: np.ndarray) -> np.ndarray:
-        """A recording that is shorter than a window. Lengths are rounded up, since each new one costs a set-up."""
-        unit = LENGTH_FRAMES * self.grid.hop
-        enough = (len(samples) // unit + 1) * unit if self.takes_any_length else math.inf
-        return self.fill(samples if len(samples) else np.zeros(1, np.float32), int(min(enough, self.window_samples)))
+    def output_shape(self, frames: int) -> dict[str, int]:
+        """The name and size of each axis of one window's output, or nothing if it is not to be checked."""
+        return {}
+
+    def check_output(self, output: Tensor, windows: int, frames: int) -> None:
+        """An output of another length would shift every time, perhaps in silence."""
+        if not self.output_shape(frames):
+            return
+        wanted = {"windows": windows} | self.output_shape(frames)
+        fits = all(size in (ANY_SIZE, given) for size, given in zip(wanted.values(), output.shape))
+        if output.ndim != len(wanted) or not fits:
+            axes = ", ".join(name if size == ANY_SIZE else f"{size} {name}" for name, size in wanted.items())
+            raise InputError(f"the network gives the shape {tuple(output.shape)}, but task={self.name} needs ({axes}).")
 
     @abstractmethod
     def target(self, truth: Intervals, seconds: float) -> np.ndarray:
@@ -72,30 +106,8 @@ class Task(nn.Module, ABC):
 
     @abstractmethod
     def loss(self, output: Tensor, target: Tensor) -> dict[str, Tensor]:
-        """Named parts, which are added up."""
+        """Named parts, which are logged and added up."""
 
     @abstractmethod
     def summarise(self, output: Tensor) -> Tensor | list[Tensor]:
-        """What `merge` needs of each window. For frame-based tasks, (windows, frames, classes) probabilities."""
-
-    def weights(self) -> np.ndarray:
-        """Overlapping windows fade into each other, so that no seam shows."""
-        steps = np.arange(1, self.window_frames + 1, dtype=np.float32)
-        return np.minimum(steps, steps[::-1]).clip(max=max(1, self.window_frames - self.stride_frames))
-
-    def blend(self, windows: list[Window], frames: int) -> np.ndarray:
-        """The weighted mean of the windows' rows, for each frame."""
-        sums = np.zeros((frames, windows[0][1].shape[1]), np.float32)
-        totals, weights = np.zeros((frames, 1), np.float32), self.weights()[:, None]
-        for first, rows in windows:
-            count = min(frames - first, self.window_frames)
-            sums[first : first + count] += weights[:count] * rows[:count]
-            totals[first : first + count] += weights[:count]
-        return np.divide(sums, totals, out=sums).clip(0, 1, out=sums)
-
-    def merge(self, windows: list[Window], frames: int, duration: float) -> Evidence:
-        return Frames(self.blend(windows, frames), self.labels, duration, self.grid)
-
-    def decode(self, evidence: Evidence, thresholds: Thresholds) -> Intervals:
-        assert isinstance(evidence, Frames)
-        return decoding.sections(evidence)
+        """For each window, the rows that the decoder takes."""

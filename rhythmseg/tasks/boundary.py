@@ -1,18 +1,14 @@
-"""A mask, and where it changes. The network emits logits as (windows, classes + 1, opinions, frames).
-
-Each opinion on the class is trained by itself. The last channel is the logit that a section starts.
-"""
+"""A mask, and where it changes."""
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from rhythmseg.tasks.base import Window
+from rhythmseg.detector.decoders import WholeSections
+from rhythmseg.tasks.base import ANY_SIZE
 from rhythmseg.tasks.mask import MaskTask
-from rhythmseg.timeline import decoding
-from rhythmseg.timeline.evidence import Evidence, Frames, Thresholds
-from rhythmseg.timeline.intervals import LONGEST_GAP, UNLABELLED, Intervals
+from rhythmseg.timeline.intervals import UNLABELLED, Intervals, changes_of_label
 
 SPREAD = 0.15  # Seconds, of the bell around a change.
 CHANGE_WEIGHT = 8
@@ -20,35 +16,42 @@ LABEL_SMOOTHING = 0.1
 
 
 class BoundaryTask(MaskTask):
+    """The network gives logits as (windows, classes + 1, opinions, frames).
+
+    Each opinion on the class is trained by itself. The last channel is the logit that a section starts.
+    The target is (2, frames): the class, and a bell around each change of class.
+    """
+
+    name = "boundary"
+    decoder_class = WholeSections
+    monitored = WholeSections.tuned_for
     takes_any_length = True
-    searched = (("change_cost", (0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 16)),)
-    monitored = tuned_for = ("iou", "boundary_f1_3s")
+
+    def output_shape(self, frames: int) -> dict[str, int]:
+        return {"classes + 1": len(self.labels) + 1, "opinions": ANY_SIZE, "frames": frames}
 
     def target(self, truth: Intervals, seconds: float) -> np.ndarray:
-        """(2, frames): the class, and a bell around each change of class."""
         labels = super().target(truth, seconds)
-        times, known = self.training_times[labels != UNLABELLED], labels[labels != UNLABELLED]
-        changes = ((times[:-1] + times[1:]) / 2)[(np.diff(known) != 0) & (np.diff(times) <= LONGEST_GAP)]
+        is_labelled = labels != UNLABELLED
+        times = self.training_times[is_labelled]
+        changes = changes_of_label(times, times, labels[is_labelled])
         bells = np.exp(-0.5 * np.square((self.training_times - changes[:, None]) / SPREAD))
         return np.stack([labels, bells.max(0, initial=0)]).astype(np.float32)
 
     def loss(self, output: Tensor, target: Tensor) -> dict[str, Tensor]:
-        labels, counted = target[:, :1].long().expand_as(output[:, 0]), (target[:, 0] != UNLABELLED).float()
-        options = {"ignore_index": UNLABELLED, "label_smoothing": LABEL_SMOOTHING, "reduction": "sum"}
-        mask = cross_entropy(output[:, :-1], labels, **options) / output.shape[2]  # type: ignore[arg-type]
-        change = binary_cross_entropy_with_logits(output[:, -1, 0], target[:, 1], counted, reduction="sum")
-        return {
-            "mask": mask / counted.sum().clamp(min=1),
-            "change": CHANGE_WEIGHT * change / counted.sum().clamp(min=1),
-        }
+        class_logits, change_logits = output[:, :-1], output[:, -1, 0]
+        labels, bells = target[:, 0], target[:, 1]
+        opinions = output.shape[2]
+        counted = (labels != UNLABELLED).float()
+        frames = counted.sum().clamp(min=1)
+        for_each_opinion = labels[:, None].long().expand(-1, opinions, -1)
+        mask = cross_entropy(
+            class_logits, for_each_opinion, ignore_index=UNLABELLED, label_smoothing=LABEL_SMOOTHING, reduction="sum"
+        )
+        change = binary_cross_entropy_with_logits(change_logits, bells, weight=counted, reduction="sum")
+        return {"mask": mask / opinions / frames, "change": CHANGE_WEIGHT * change / frames}
 
     def summarise(self, output: Tensor) -> Tensor:
-        return torch.cat([output[:, :-1].mean(2).softmax(1), output[:, -1:, 0].sigmoid()], 1).mT
-
-    def merge(self, windows: list[Window], frames: int, duration: float) -> Evidence:
-        rows = self.blend(windows, frames)
-        return Frames(rows[:, :-1], self.labels, duration, self.grid, rows[:, -1])
-
-    def decode(self, evidence: Evidence, thresholds: Thresholds) -> Intervals:
-        assert isinstance(evidence, Frames)
-        return decoding.whole_sections(evidence, thresholds.change_cost)
+        classes = output[:, :-1].mean(2).softmax(1)
+        changes = output[:, -1:, 0].sigmoid()
+        return torch.cat([classes, changes], 1).mT

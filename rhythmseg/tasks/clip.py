@@ -1,4 +1,4 @@
-"""One class for a window. The network emits logits as (windows, classes)."""
+"""One class for a window."""
 
 import math
 
@@ -6,19 +6,26 @@ import numpy as np
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from rhythmseg.detector.decoders import SlidingClips
 from rhythmseg.tasks.base import Task
 from rhythmseg.timeline.intervals import Intervals
 
 
 class ClipTask(Task):
-    """Merging is the Pansori paper's Algorithm 1: the plain mean of all windows over each frame."""
+    """The network gives logits as (windows, classes). The target is the number of the class."""
 
+    name = "clip"
+    decoder_class = SlidingClips
     monitored = ("clip_f1",)
     pad_mode = "wrap"
+    resolution_keys = "window.seconds and window.stride"
 
     @property
     def label_seconds(self) -> tuple[float, float]:
-        return self.stride_seconds / 10, math.inf
+        return self.windowing.stride_seconds / 10, math.inf
+
+    def output_shape(self, frames: int) -> dict[str, int]:
+        return {"classes": len(self.labels)}
 
     def target(self, truth: Intervals, seconds: float) -> np.ndarray:
         return truth.label[0]
@@ -28,6 +35,3 @@ class ClipTask(Task):
 
     def summarise(self, output: Tensor) -> Tensor:
         return output.softmax(1)[:, None]
-
-    def weights(self) -> np.ndarray:
-        return np.ones(self.window_frames, np.float32)

@@ -1,8 +1,4 @@
-"""Scored intervals from anchors. The network emits (windows, cells, anchors, 3 + classes).
-
-A slot holds the logit that an event is centred in its cell, where in the cell, the log of its length over the
-anchor's, and the class logits. Cell i is centred on frame i * step, as the network's strides place it.
-"""
+"""Scored intervals from anchors, as in YOLO."""
 
 import numpy as np
 import torch
@@ -10,28 +6,43 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from rhythmseg.config import Config
-from rhythmseg.networks import ANCHORS
-from rhythmseg.tasks.detection import DetectionTask
+from rhythmseg.detector.decoders import Decoder, ScoredIntervals
+from rhythmseg.tasks.base import Task
 from rhythmseg.timeline.intervals import Intervals, iou
 
+ANCHORS = 3  # For each cell.
+HANDOVER_CELLS = 0.25
 EMPTY, OBJECT, PADDING = 0, 1, -1
 LOSS_WEIGHTS = {"object": 5, "no_object": 1, "coordinates": 5, "class": 1}
 WEAKEST_CANDIDATE = 0.001
 
 
-class IntervalTask(DetectionTask):
-    handover_cells = 0.25
+class IntervalTask(Task):
+    """The network gives (windows, cells, anchors, 3 + classes). Cell i is centred on frame i * step.
+
+    A slot holds the logit that an event is centred in its cell, where in the cell, the log of its length over the
+    anchor's, and the class logits.
+    """
+
+    name = "interval"
+    decoder_class = ScoredIntervals
+    monitored = ("map",)
     anchors: Tensor  # In seconds.
 
     def __init__(self, config: Config, labels: list[str], step: int) -> None:
         super().__init__(config, labels, step)
-        self.cells = -(-self.window_frames // step)
+        self.cells = self.cells_in(self.windowing.frames)
         self.register_buffer("anchors", torch.ones(ANCHORS))
-        self.training_anchors = np.ones(ANCHORS)  # Data workers cannot read a tensor on the GPU.
+
+    def make_decoder(self) -> Decoder:
+        return ScoredIntervals(self.labels, self.windowing, slack=HANDOVER_CELLS * self.cell_seconds)
+
+    def output_shape(self, frames: int) -> dict[str, int]:
+        return {"cells": self.cells, "anchors": ANCHORS, "outputs": 3 + len(self.labels)}
 
     @property
     def label_seconds(self) -> tuple[float, float]:
-        return self.cell_seconds / (2 * ANCHORS), self.window_seconds
+        return self.cell_seconds / (2 * ANCHORS), self.windowing.seconds
 
     def fit(self, training: Intervals) -> None:
         """K-means on log lengths, where the nearest anchor is also the one with the best IoU."""
@@ -40,8 +51,7 @@ class IntervalTask(DetectionTask):
         for _ in range(100):
             nearest = np.abs(lengths[:, None] - centres).argmin(1)
             centres = np.array([lengths[nearest == k].mean() if k in nearest else centres[k] for k in range(ANCHORS)])
-        self.training_anchors = np.exp(np.sort(centres))
-        self.anchors.copy_(torch.from_numpy(self.training_anchors))
+        self.anchors.copy_(torch.from_numpy(np.exp(np.sort(centres))))
 
     def target(self, truth: Intervals, seconds: float) -> np.ndarray:
         """(cells, anchors, 4): whether the slot is filled, position, log length, class.
@@ -49,17 +59,19 @@ class IntervalTask(DetectionTask):
         An event belongs to the cell that holds its centre, with its full length even where the window cuts it.
         Of two that want one slot, the better IoU wins, and the other takes its next best anchor.
         """
+        anchors = self.anchors.numpy()
         target = np.zeros((self.cells, ANCHORS, 4), np.float32)
         target[(np.arange(self.cells) - 0.5) * self.cell_seconds >= seconds, :, 0] = PADDING
         events = truth.centred_in(0, min(seconds, (self.cells - 0.5) * self.cell_seconds))
         lengths = events.end - events.start
         cells, positions = np.divmod((events.start + lengths / 2) / self.cell_seconds + 0.5, 1)
-        fits = iou(np.zeros(1), lengths[:, None], np.zeros(1), self.training_anchors)
+        fits = iou(np.zeros(1), lengths[:, None], np.zeros(1), anchors)
         placed = set()
-        for event, anchor in zip(*np.unravel_index(np.argsort(-fits, axis=None, kind="stable"), fits.shape)):
+        best_first = np.argsort(-fits, axis=None, kind="stable")
+        for event, anchor in zip(*np.unravel_index(best_first, fits.shape)):
             slot = target[min(int(cells[event]), self.cells - 1), anchor]
             if event not in placed and slot[0] == EMPTY:
-                scale = np.log(lengths[event] / self.training_anchors[anchor])
+                scale = np.log(lengths[event] / anchors[anchor])
                 slot[:] = OBJECT, positions[event], scale, events.label[event]
                 placed.add(event)
         return target

@@ -55,6 +55,10 @@ class Intervals:
         near = self[(self.end > start) & (self.start < start + seconds)]
         return Intervals(near.start - start, near.end - start, near.label, near.confidence)
 
+    def played_at(self, rate: float) -> Intervals:
+        """With the times that they have when the audio is played that many times as fast."""
+        return Intervals(self.start / rate, self.end / rate, self.label, self.confidence)
+
     def is_centred_in(self, start: float, end: float) -> np.ndarray:
         centre = (self.start + self.end) / 2
         return (start <= centre) & (centre < end)
@@ -90,9 +94,30 @@ class Intervals:
         np.add.at(changes, (times.searchsorted(self.end), self.label), -1)
         return changes.cumsum(0, dtype=np.int32)[:-1] > 0
 
+    def median_lengths(self) -> dict[int, float]:
+        """For each class that is present."""
+        lengths = self.end - self.start
+        return {label: float(np.median(lengths[self.label == label])) for label in np.unique(self.label).tolist()}
+
     def end_to_end(self, span: float) -> Intervals:
         """Each class on its own stretch of one time line, so that only equal labels can overlap."""
         return Intervals(self.start + self.label * span, self.end + self.label * span, self.label, self.confidence)
+
+
+def cut_together(
+    *layers: Intervals, more_edges: Sequence[float] = ()
+) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+    """The timeline cut wherever any layer has an edge: each piece's start and end, and each layer's label in it."""
+    edges = np.unique(np.concatenate([more_edges, *(times for layer in layers for times in (layer.start, layer.end))]))
+    start, end = edges[:-1], edges[1:]
+    return start, end, [layer.label_at(start) for layer in layers]
+
+
+def changes_of_label(start: np.ndarray, end: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The times at which the label changes from one piece to the next. Across a short gap, that is its middle."""
+    gaps = start[1:] - end[:-1]
+    middles = (end[:-1] + start[1:]) / 2
+    return middles[(np.diff(labels) != 0) & (gaps <= LONGEST_GAP)]
 
 
 def iou(start_a: np.ndarray, end_a: np.ndarray, start_b: np.ndarray, end_b: np.ndarray) -> np.ndarray:

@@ -1,51 +1,52 @@
-"""When training ends, which weights are kept, and how a run survives being stopped."""
-
-from __future__ import annotations
+"""What `fit` adds to a Trainer: when training ends, which weights are kept, and how a run survives being stopped."""
 
 import math
 import signal
+import threading
 import time
+from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import torch
 from lightning.pytorch import Callback, Trainer
-from lightning.pytorch.plugins import TorchCheckpointIO
+from lightning.pytorch.callbacks import Timer
 
 from rhythmseg.evaluation.scorer import evaluate
-from rhythmseg.files import atomic
+from rhythmseg.evaluation.tally import Scores
+from rhythmseg.model import storage
 from rhythmseg.progress import log, progress
-
-if TYPE_CHECKING:
-    from rhythmseg.training.module import Learner
+from rhythmseg.training.optimization import budget_spent
+from rhythmseg.training.processes import ALL_PROCESSES
 
 SAVE_EVERY_SECONDS = 600
 
 
-class Budget(Callback):
-    """Steps or seconds, whichever run out first. Time spent before a resume counts."""
+class Budget(Timer):
+    """Ends training with a last validation, and shows how much of the budget is spent.
 
-    def __init__(self, steps: float, seconds: float) -> None:
-        self.steps, self.seconds = steps, seconds
-        self.elapsed = 0.0
+    Args:
+        seconds: The time limit, if there is one. Time spent before a resume counts.
+    """
 
-    def spent(self, trainer: Trainer) -> float:
-        return min(1, max(trainer.global_step / self.steps, self.elapsed / self.seconds))
+    def __init__(self, seconds: float | None) -> None:
+        super().__init__(timedelta(seconds=seconds) if seconds else None, verbose=False)
+        self.elapsed = 0.0  # At the end of the latest step.
 
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
-        self.began = time.monotonic() - self.elapsed
+        super().on_train_start(trainer, module)
         self.bar = progress(None, "Training", total=100, bar_format="{l_bar}{bar}| {elapsed}<{remaining}{postfix}")
-        trainer.should_stop |= self.spent(trainer) >= 1
 
     def on_train_batch_end(self, trainer: Trainer, module: Any, outputs: Any, *_: Any) -> None:
-        self.elapsed = time.monotonic() - self.began
-        if self.seconds < math.inf:  # One clock for all ranks, or their learning rates would differ.
-            self.elapsed = trainer.strategy.broadcast(self.elapsed)
-        trainer.should_stop |= self.spent(trainer) >= 1  # Lightning validates once more before it stops.
+        super().on_train_batch_end(trainer)
+        self.elapsed = self.time_elapsed()
+        spent = budget_spent(trainer)
+        trainer.should_stop |= spent >= 1  # Lightning validates before it stops in this way, unlike at max_steps.
         self.bar.set_postfix(step=trainer.global_step, loss=f"{outputs['loss']:.3f}", refresh=False)
-        self.bar.update(100 * self.spent(trainer) - self.bar.n)
+        self.bar.update(100 * spent - self.bar.n)
 
     def on_train_end(self, trainer: Trainer, module: Any) -> None:
+        super().on_train_end(trainer, module)
         self.bar.close()
 
     def state_dict(self) -> dict[str, Any]:
@@ -53,37 +54,58 @@ class Budget(Callback):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.elapsed = state["elapsed"]
+        super().load_state_dict({"time_elapsed": {"train": self.elapsed}})
 
 
 class KeepBest(Callback):
-    """Holds the best weights, and stops after `patience` validations without better ones."""
+    """Holds the best weights, and stops when validation no longer improves.
+
+    Args:
+        patience: Validations without a better score, after which training stops.
+        interval: Steps between validations.
+        path: Where the best model so far is kept, so that a run which never finishes still leaves one.
+    """
 
     def __init__(self, patience: int, interval: int, path: Path) -> None:
-        self.patience, self.interval, self.path = patience, interval, path
-        self.score, self.step = -math.inf, 0
+        self.patience = patience
+        self.interval = interval
+        self.path = path
+        self.score = -math.inf
+        self.step = 0
         self.weights: dict[str, torch.Tensor] = {}
+        self.missed_step: int | None = None
 
-    def on_train_start(self, trainer: Trainer, module: Any) -> None:
+    def on_load_checkpoint(self, trainer: Trainer, module: Any, checkpoint: dict[str, Any]) -> None:
         """A run saves just before it validates, and Lightning skips that validation when it resumes."""
-        was_due = trainer.should_stop or trainer.global_step % self.interval == 0
-        if trainer.global_step and trainer.enable_validation and was_due:
-            module.scores = evaluate(module.model, module.validation, slide_classifier=False).scores()
-            self.on_validation_end(trainer, module)
+        step = checkpoint["global_step"]
+        if step % self.interval == 0 or checkpoint.get("was_stopping"):
+            self.missed_step = step
+
+    def on_save_checkpoint(self, trainer: Trainer, module: Any, checkpoint: dict[str, Any]) -> None:
+        checkpoint["was_stopping"] = trainer.should_stop
+
+    def on_fit_start(self, trainer: Trainer, module: Any) -> None:
+        if self.missed_step and trainer.limit_val_batches:
+            scorer = evaluate(module.snapshot(ALL_PROCESSES), module.validation_recordings, ALL_PROCESSES)
+            self._judge(trainer, module, scorer.scores(), self.missed_step)
 
     def on_validation_end(self, trainer: Trainer, module: Any) -> None:
-        if trainer.sanity_checking:
-            return
-        learner = cast("Learner", module)
-        names = learner.model.task.monitored
-        score = sum(learner.scores[name] or 0.0 for name in names)
+        if not trainer.sanity_checking:
+            self._judge(trainer, module, module.scores, trainer.global_step)
+
+    def _judge(self, trainer: Trainer, module: Any, scores: Scores, step: int) -> None:
+        names = module.model.task.monitored
+        score = sum(scores.get(name) or 0.0 for name in names)
         if score >= self.score:  # Of equals, the weights that trained longer.
-            self.weights = {name: value.to("cpu", copy=True) for name, value in learner.model.state_dict().items()}
-            if trainer.is_global_zero:  # So that a run which never finishes still leaves a model.
-                learner.model.save(self.path)
+            self.weights = {name: value.to("cpu", copy=True) for name, value in module.model.state_dict().items()}
+            if trainer.is_global_zero:
+                contents = storage.model_contents(module.model, module.thresholds, module.history)
+                storage.write(self.path, contents | {"is_tuned": module.is_tuned})
         if score > self.score:
-            self.score, self.step = score, trainer.global_step
-        log.info(f"Step {trainer.global_step}: val/{' + '.join(names)} {score:.3f} (best {self.score:.3f})")
-        if trainer.global_step - self.step >= self.patience * self.interval:
+            self.score = score
+            self.step = step
+        log.info(f"Step {step}: val/{' + '.join(names)} {score:.3f} (best {self.score:.3f})")
+        if step - self.step >= self.patience * self.interval:
             log.info("Stopping early: validation no longer improves.")
             trainer.should_stop = True
 
@@ -91,51 +113,72 @@ class KeepBest(Callback):
         return {"score": self.score, "step": self.step, "weights": self.weights}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.score, self.step, self.weights = state["score"], state["step"], state["weights"]
+        self.score = state["score"]
+        self.step = state["step"]
+        self.weights = state["weights"]
+
+
+class Stopped(BaseException):
+    """A signal ended training, after a checkpoint was saved."""
+
+    def __init__(self, number: int, step: int, folder: Path) -> None:
+        self.number = number
+        self.step = step
+        self.folder = folder
 
 
 class Survive(Callback):
-    """Saves between steps: before each validation, every few minutes, and on Ctrl-C or SIGTERM, which then exit."""
+    """Saves between steps: before each validation, every few minutes, and on Ctrl-C or SIGTERM, which then stop.
+
+    Args:
+        path: The checkpoint.
+        interval: Steps between validations.
+    """
 
     def __init__(self, path: Path, interval: int) -> None:
-        self.path, self.interval = path, interval
-        self.signal, self.saved_at = 0, time.monotonic()
+        self.path = path
+        self.interval = interval
+        self.signal = 0
+        self.saved_at = time.monotonic()
+        self.earlier_handlers: dict[int, Any] = {}
 
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
-        self.handlers = {number: signal.signal(number, self._note) for number in (signal.SIGINT, signal.SIGTERM)}
+        if threading.current_thread() is threading.main_thread():  # No other thread gets signals.
+            for number in signal.SIGINT, signal.SIGTERM:
+                self.earlier_handlers[number] = signal.signal(number, self._note)
 
     def _note(self, number: int, frame: Any) -> None:
         self.signal = number
 
     def on_train_batch_end(self, trainer: Trainer, module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
-        if (batch_idx + 1) % trainer.accumulate_grad_batches == 0:
-            is_due = bool(self.signal) or time.monotonic() - self.saved_at > SAVE_EVERY_SECONDS
-            if self._anywhere(trainer, is_due) or trainer.should_stop or trainer.global_step % self.interval == 0:
-                trainer.save_checkpoint(self.path, weights_only=False)
-                self.saved_at = time.monotonic()
-                self._exit_if_signalled(trainer)
+        is_within_a_step = (batch_idx + 1) % trainer.accumulate_grad_batches != 0
+        if is_within_a_step:
+            return
+        is_overdue = time.monotonic() - self.saved_at > SAVE_EVERY_SECONDS
+        will_validate = trainer.should_stop or trainer.global_step % self.interval == 0
+        if _in_any_process(trainer, bool(self.signal) or is_overdue) or will_validate:
+            trainer.save_checkpoint(self.path, weights_only=False)
+            self.saved_at = time.monotonic()
+            self._stop_if_signalled(trainer)
 
     def on_validation_batch_end(self, trainer: Trainer, *_: Any) -> None:
-        self._exit_if_signalled(trainer)
+        self._stop_if_signalled(trainer)
 
     def on_train_end(self, trainer: Trainer, module: Any) -> None:
-        self._exit_if_signalled(trainer)
-        for number, handler in self.handlers.items():
-            signal.signal(number, handler)
+        self._stop_if_signalled(trainer)
+        self._restore_handlers()
 
-    def _exit_if_signalled(self, trainer: Trainer) -> None:
-        if self._anywhere(trainer, bool(self.signal)):
-            log.warning(f"Stopped at step {trainer.global_step}. To resume, run again with run_dir={self.path.parent}")
-            raise SystemExit(128 + (self.signal or signal.SIGTERM))
+    def on_exception(self, trainer: Trainer, module: Any, exception: BaseException) -> None:
+        self._restore_handlers()
 
-    @staticmethod
-    def _anywhere(trainer: Trainer, decision: bool) -> bool:
-        return trainer.strategy.reduce_boolean_decision(decision, all=False)
+    def _restore_handlers(self) -> None:
+        while self.earlier_handlers:
+            signal.signal(*self.earlier_handlers.popitem())
+
+    def _stop_if_signalled(self, trainer: Trainer) -> None:
+        if _in_any_process(trainer, bool(self.signal)):
+            raise Stopped(self.signal or signal.SIGTERM, trainer.global_step, self.path.parent)
 
 
-class AtomicCheckpoints(TorchCheckpointIO):
-    """Lightning's own save passes through the system's temporary folder, so it is not atomic across disks."""
-
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
-        with atomic(Path(path)) as file:
-            torch.save(checkpoint, file)
+def _in_any_process(trainer: Trainer, decision: bool) -> bool:
+    return trainer.strategy.reduce_boolean_decision(decision, all=False)

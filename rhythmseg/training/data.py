@@ -1,214 +1,196 @@
-"""LightningDataModules that hand out random windows of waveform, with targets drawn on the fly."""
+"""The LightningDataModules. Each loads, checks and splits a corpus, and says where training windows come from."""
 
+import copy
 import math
 import signal
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections import defaultdict
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
-import numpy as np
+import torch
 from lightning.pytorch import LightningDataModule
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader
 
 from rhythmseg.config import Config
-from rhythmseg.corpus import Recording, load_corpus, split_and_check, stop_on_errors
-from rhythmseg.corpus.demo import demo_corpus
-from rhythmseg.corpus.splits import keep_earlier_split
-from rhythmseg.errors import InputError, some
-from rhythmseg.model.hardware import my_share
-from rhythmseg.progress import log
-from rhythmseg.tasks import TASKS, Task
+from rhythmseg.corpus import Corpus
+from rhythmseg.errors import InputError
+from rhythmseg.model.assembly import Model
+from rhythmseg.own_code import ClassOrName
+from rhythmseg.runs.grid import ConfigOrName, load_one
+from rhythmseg.tasks import Task, task_class
 from rhythmseg.timeline.intervals import Intervals
-from rhythmseg.timeline.segments import Segment
+from rhythmseg.training import start_from
+from rhythmseg.training.corpora import check_label_lengths, training_corpus
+from rhythmseg.training.processes import rank_and_world
+from rhythmseg.training.recordings import recording_loader
+from rhythmseg.training.windows import Region, TrainingWindows, WindowNumbers
 
-FEWEST_EPOCH_STEPS = 50
-SHORTEST_SPLICE = 0.1  # Of a window.
-# A window's centre is drawn from the segment, and its audio stays within the recording's annotated stretch.
-Span = tuple[Recording, Segment]
-
-
-class Windows(Dataset):
-    """Window number n depends on the seed and on n alone, so ranks never share one and a resumed run loses none."""
-
-    def __init__(self, spans: list[Span], weights: np.ndarray, task: Task, config: Config) -> None:
-        self.spans, self.task, self.seed, self.augment = spans, task, config.seed, config.augment
-        self.shares = weights.cumsum() / weights.sum()
-        recordings = {id(recording): recording for recording, _ in spans}
-        truths = {key: Intervals.of(recording.segments, task.labels) for key, recording in recordings.items()}
-        self.span_truths = [truths[id(recording)] for recording, _ in spans]
-        self.size = math.ceil(task.training_frames * self.augment.tempo) * task.grid.hop  # Enough for any tempo.
-
-    def __getitem__(self, number: int) -> tuple[np.ndarray, float, np.ndarray]:
-        """Samples, the rate at which to play them, and the target that then holds."""
-        rng, grid = np.random.default_rng([self.seed, number]), self.task.grid
-        chosen = min(int(self.shares.searchsorted(rng.random())), len(self.spans) - 1)
-        (recording, span), truth = self.spans[chosen], self.span_truths[chosen]
-        rate = self.augment.tempo ** rng.uniform(-1, 1)
-        size = math.ceil(self.task.training_frames * rate) * grid.hop
-        earliest, latest = grid.samples(recording.start), grid.samples(recording.end)
-        first = self.place(grid.samples(span.start), grid.samples(span.end), earliest, latest, size, rng)
-        samples = recording.audio.read(first, max(1, min(self.size, latest - first)))
-        seconds = grid.sample_seconds(len(samples))
-        nearby = truth.near(grid.sample_seconds(first), seconds)
-        if rng.random() < self.augment.splice:
-            # A cut to elsewhere in the recording, and perhaps back, changes the music but not the players or the room.
-            cut = int(rng.uniform(0.1, 0.9) * min(size, len(samples)))
-            other = int(rng.integers(earliest, max(earliest, latest - len(samples)) + 1))
-            piece = recording.audio.read(
-                other + cut, min(len(samples) - cut, int(size * SHORTEST_SPLICE ** rng.random()))
-            )
-            samples[cut : cut + len(piece)] = piece
-            start, end = grid.sample_seconds(cut), grid.sample_seconds(cut + len(piece))
-            inserted = truth.near(grid.sample_seconds(other), seconds).clipped(start, end)
-            nearby = Intervals.join([nearby.clipped(0, start), inserted, nearby.clipped(end, seconds)])
-        nearby = replace(nearby, start=nearby.start / rate, end=nearby.end / rate)
-        return self.task.fill(samples, self.size), rate, self.task.target(nearby, seconds / rate)
-
-    @staticmethod
-    def place(start: int, end: int, earliest: int, latest: int, size: int, rng: np.random.Generator) -> int:
-        """The first sample of a window that holds a random moment of the span, at a random place."""
-        moment = int(rng.integers(start, max(end, start + 1)))
-        return int(rng.integers(max(earliest, moment - size + 1), max(earliest, min(moment, latest - size)) + 1))
+FEWEST_EPOCH_BATCHES = 50
+GPU_WORKERS = 4
 
 
-class CorpusDataModule(LightningDataModule):
-    """Loads, checks and splits the corpus. Subclasses say where training windows come from."""
+class CorpusDataModule(LightningDataModule, ABC):
+    """Training batches are (samples, rates, targets). The other loaders hand out one whole recording at a time.
 
-    task: Task  # Set once the labels have given the model its shape.
+    Args:
+        config: A YAML file, the name of a packaged config, or a `Config`. By default, the paper's.
+        settings: As on the command line, such as "data.root=my-corpus".
+        network, task: Your own classes, in place of the config's.
 
-    def __init__(self, config: Config, earlier_split: dict[str, str]) -> None:
+    Attributes:
+        corpus: The recordings with their labels. `corpus.part("train")` gives one split.
+        labels: The classes, in the order of the targets.
+    """
+
+    default_config: ClassVar[str]
+
+    def __init__(
+        self, config: ConfigOrName | None = None, *settings: str, network: ClassOrName = None, task: ClassOrName = None
+    ) -> None:
         super().__init__()
-        self.config, kind = config, TASKS[config.task].kind
-        if config.data.root is None:
-            log.info(
-                "No data.root is given, so this run uses synthetic demo audio. Its scores say nothing about music."
-            )
-        root = Path(config.data.root).expanduser() if config.data.root else demo_corpus(config.data.demo, kind)
-        self.corpus = load_corpus(replace(config.data, root=str(root)), kind, config.frontend.sample_rate)
-        is_kept = keep_earlier_split(self.corpus, earlier_split)
-        split_and_check(self.corpus, replace(config.data, split=None, fold=None) if is_kept else config.data)
-        for sentence in self.corpus.grouping():
-            log.info(sentence)
-        for part in "train", "val":
-            if self.corpus.part(part) and not any(each.annotated for each in self.corpus.part(part)):
-                self.corpus.fail(InputError(f"the {part} split has no labels. Label more, or change the split.", root))
-        stop_on_errors(self.corpus)
+        config, self.own_code = load_one(config or self.default_config, settings, network, task)
+        self.task_class = task_class(config, self.own_code)
+        self.task_class.check_config(config)
+        suitable = data_module_class(self.task_class)
+        if isinstance(self, PUBLIC) and not isinstance(self, suitable):
+            raise InputError(f"task={config.task} needs a {suitable.__name__}.")
+        if config.data.root:  # A stored model finds its corpus again from any folder.
+            root = str(Path(config.data.root).expanduser().absolute())
+            config = replace(config, data=replace(config.data, root=root))
+        self.config: Config = config
+        self.earlier_model = start_from.open_earlier_model(config, self.own_code)
+        earlier_split = start_from.earlier_split(self.earlier_model, config)
+        self.corpus: Corpus = training_corpus(config, self.task_class.decoder_class.kind, earlier_split)
+        self.labels = self.corpus.labels
         self.labelled = [(each, segment) for each in self.corpus.part("train") for segment in each.annotated]
+        self._task: Task | None = None
 
-    @cached_property
-    def training_labels(self) -> Intervals:
-        return Intervals.of([segment for _, segment in self.labelled], self.corpus.labels)
+    @abstractmethod
+    def regions(self) -> list[Region]:
+        """Where training windows come from, and how often."""
 
-    def spans(self) -> tuple[list[Span], np.ndarray]:
-        """Where windows come from, and how often."""
-        raise NotImplementedError
+    def new_model(self) -> Model:
+        """An untrained model that is shaped for this corpus. The config's seed draws its weights."""
+        training_labels = Intervals.of([segment for _, segment in self.labelled], self.labels)
+        config = start_from.with_earlier_receptive_field(self.earlier_model, self.config)
+        config = self.task_class.adapt_config(config, training_labels)
+        torch.manual_seed(config.seed)
+        model = Model(config, self.labels, self.own_code)
+        if config.data.batch_size < model.network.smallest_batch:
+            raise InputError(f"this network needs a data.batch_size of at least {model.network.smallest_batch}.")
+        check_label_lengths(training_labels, model.task)
+        model.task.fit(training_labels)
+        self._task = copy.deepcopy(model.task)  # Loader workers need one that stays on the CPU.
+        return model
 
-    def labelled_spans(self, weights: np.ndarray) -> np.ndarray:
-        """`weights` for the labelled spans, scaled under `data.balanced` so that every class is drawn equally."""
-        _, classes = np.unique([segment.label for _, segment in self.labelled], return_inverse=True)
-        return weights / np.bincount(classes, weights)[classes] if self.config.data.balanced else weights
+    @property
+    def task(self) -> Task:
+        """What draws the targets."""
+        if self._task is None:
+            with torch.random.fork_rng(devices=[]):
+                self.new_model()
+        assert self._task
+        return self._task
 
-    def use(self, task: Task) -> None:
-        self.task = task
-        _check_lengths(self.training_labels, task, self.config)
-        task.fit(self.training_labels)
-
-    def epoch_steps(self, world_size: int) -> int:
-        """As many as hear the training audio once. Validation follows each epoch."""
+    def epoch_batches(self, processes: int, accumulated: int = 1) -> int:
+        """As many as hold the training audio once, rounded up to whole steps of `accumulated` batches."""
         seconds = sum(recording.seconds for recording in self.corpus.part("train"))
-        windows = seconds / self.task.training_seconds / self.config.data.batch_size / world_size
-        return max(FEWEST_EPOCH_STEPS, math.ceil(windows))
+        once = math.ceil(seconds / self.task.training_seconds / self.config.data.batch_size / processes)
+        batches = self.config.trainer.get("limit_train_batches") or max(FEWEST_EPOCH_BATCHES, once)
+        return math.ceil(batches / accumulated) * accumulated
 
     def train_dataloader(self) -> DataLoader:
-        assert self.trainer
-        on_gpu = self.trainer.strategy.root_device.type == "cuda"
-        workers = self.config.data.workers
+        trainer, settings = self.trainer, self.config.data
+        on_gpu = trainer is not None and trainer.strategy.root_device.type == "cuda"
+        batches = self.epoch_batches(rank_and_world()[1], trainer.accumulate_grad_batches if trainer else 1)
+        workers = settings.workers
+        if workers is None:
+            workers = GPU_WORKERS if on_gpu else 0
         return DataLoader(
-            Windows(*self.spans(), self.task, self.config),
-            batch_sampler=Batches(self),
-            num_workers=(4 if on_gpu else 0) if workers is None else workers,
+            TrainingWindows(self.regions(), self.task, self.config),
+            batch_size=settings.batch_size,
+            sampler=WindowNumbers(settings.batch_size, batches, self._batches_done),
+            num_workers=workers,
             worker_init_fn=_leave_signals_to_the_parent,
             pin_memory=on_gpu,
         )
 
-    def val_dataloader(self) -> list[list[int]]:
-        """Numbers of recordings. DDP needs equally many steps on each rank, so some may be empty."""
-        assert self.trainer
-        count = len(self.corpus.part("val"))
-        mine = [[number] for number in my_share(range(count))]
-        steps = mine + [[]] * (math.ceil(count / self.trainer.world_size) - len(mine))
-        return DataLoader(steps, batch_size=None)  # type: ignore[arg-type, return-value]
+    def val_dataloader(self) -> DataLoader:
+        return recording_loader(self.corpus.part("val"))
+
+    def test_dataloader(self) -> DataLoader:
+        return recording_loader(self.corpus.part("test"))
+
+    def predict_dataloader(self) -> DataLoader:
+        """The test recordings."""
+        return recording_loader(self.corpus.part("test"), evened_out=False)
+
+    def balanced(self, regions: list[Region]) -> list[Region]:
+        """Under `data.balanced`, every class is drawn equally often. There is one region for each training label."""
+        if not self.config.data.balanced:
+            return regions
+        labels = [segment.label for _, segment in self.labelled]
+        totals: dict[str, float] = defaultdict(float)
+        for region, label in zip(regions, labels):
+            totals[label] += region.weight
+        return [replace(region, weight=region.weight / totals[label]) for region, label in zip(regions, labels)]
+
+    def _batches_done(self) -> int | None:
+        return self.trainer.global_step * self.trainer.accumulate_grad_batches if self.trainer else None
 
 
 class PansoriMaskDataModule(CorpusDataModule):
-    """Windows over labelled time, for any corpus of sections."""
+    """Windows over labelled time, for any corpus of sections. It takes the arguments of `CorpusDataModule`."""
 
-    def spans(self) -> tuple[list[Span], np.ndarray]:
-        return self.labelled, self.labelled_spans(np.array([segment.duration for _, segment in self.labelled]))
+    default_config = "deeplab"
+
+    def regions(self) -> list[Region]:
+        return self.balanced([Region(each, label.start, label.end, label.duration) for each, label in self.labelled])
 
 
 class PansoriClipDataModule(CorpusDataModule):
-    """Each section, or each file in a class's folder, is one clip, as in the paper."""
+    """Each section, or each file in a class's folder, is one clip. It takes the arguments of `CorpusDataModule`."""
 
-    def spans(self) -> tuple[list[Span], np.ndarray]:
-        clips = [(replace(each, start=s.start, end=s.end, segments=[s]), s) for each, s in self.labelled]
-        return clips, self.labelled_spans(np.ones(len(clips)))
+    default_config = "glocal8"
+
+    def regions(self) -> list[Region]:
+        regions = []
+        for recording, section in self.labelled:
+            clip = replace(recording, start=section.start, end=section.end, segments=[section])
+            regions.append(Region(clip, section.start, section.end, weight=1))
+        return self.balanced(regions)
 
 
 class WagnerRingDataModule(CorpusDataModule):
-    """Windows from anywhere, since unlabelled time is a negative. For the Ring or any other corpus of events."""
+    """Windows from anywhere, for the Ring or any corpus of events. It takes the arguments of `CorpusDataModule`."""
 
-    def spans(self) -> tuple[list[Span], np.ndarray]:
-        whole = [(each, Segment(each.start, each.end, "")) for each in self.corpus.part("train")]
-        weights = np.array([span.duration for _, span in whole])
+    default_config = "yolo"
+
+    def regions(self) -> list[Region]:
+        anywhere = [Region(each, each.start, each.end, each.seconds) for each in self.corpus.part("train")]
         if not self.config.data.balanced:
-            return whole, weights
-        on_events = self.labelled_spans(np.ones(len(self.labelled)))  # Half of the windows, so negatives remain.
-        return whole + self.labelled, np.concatenate([weights / weights.sum(), on_events / on_events.sum()])
+            return anywhere
+        on_events = self.balanced([Region(each, event.start, event.end, weight=1) for each, event in self.labelled])
+        return _with_unit_weight(anywhere) + _with_unit_weight(on_events)  # Half each, so that negatives remain.
 
 
-def data_module(config: Config, earlier_split: dict[str, str]) -> CorpusDataModule:
-    of_sections = PansoriClipDataModule if config.task == "clip" else PansoriMaskDataModule
-    return (WagnerRingDataModule if TASKS[config.task].kind == "events" else of_sections)(config, earlier_split)
+PUBLIC = PansoriMaskDataModule, PansoriClipDataModule, WagnerRingDataModule
 
 
-class Batches:
-    """Window numbers without end, from wherever training stands."""
+def data_module_class(task: type[Task]) -> type[CorpusDataModule]:
+    if task.decoder_class.kind == "events":
+        return WagnerRingDataModule
+    return PansoriClipDataModule if task.decoder_class.classifies_clips else PansoriMaskDataModule
 
-    def __init__(self, data: CorpusDataModule) -> None:
-        assert data.trainer
-        self.trainer, self.size = data.trainer, data.config.data.batch_size
 
-    def __iter__(self) -> Iterator[list[int]]:
-        batch = self.trainer.global_step * self.trainer.accumulate_grad_batches
-        while True:
-            first = (batch * self.trainer.world_size + self.trainer.global_rank) * self.size
-            yield list(range(first, first + self.size))
-            batch += 1
+def _with_unit_weight(regions: list[Region]) -> list[Region]:
+    total = sum(region.weight for region in regions)
+    return [replace(region, weight=region.weight / total) for region in regions]
 
 
 def _leave_signals_to_the_parent(worker: int) -> None:
     """Ctrl-C and schedulers signal every process, and the parent still needs its workers until it has saved."""
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, signal.SIG_IGN)
-
-
-def _check_lengths(training: Intervals, task: Task, config: Config) -> None:
-    (shortest, longest), lengths = task.label_seconds, training.end - training.start
-    typical = float(np.median(lengths))
-    keys = (
-        "window.seconds and window.stride"
-        if config.task == "clip"
-        else "frontend.hop, window.seconds and window.stride"
-    )
-    if not shortest <= typical <= longest:
-        too, change, limit = ("short", "Lower", shortest) if typical < shortest else ("long", "Raise", longest)
-        factor = 2 ** math.ceil(math.log2(max(typical / limit, limit / typical)) + 1)
-        raise InputError(
-            f"the labels typically last {typical:.3g} s, far too {too} for this config, whose limit is {limit:.3g} s. "
-            f"{change} {keys} by a factor of about {factor}, or use another config."
-        )
-    medians = {task.labels[label]: np.median(lengths[training.label == label]) for label in np.unique(training.label)}
-    if odd := [label for label, median in medians.items() if not shortest <= median <= longest]:
-        log.warning(f"warning: the labels of {some(odd)} are too short or too long to be found well. See {keys}.")

@@ -1,73 +1,259 @@
-"""The LightningModule: one training step and one validation step for every task."""
+"""The LightningModule, which serves every network and task."""
 
-import math
-from typing import Any
+import copy
+from dataclasses import asdict, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import torch
 from lightning.pytorch import LightningModule
+from lightning.pytorch.trainer.states import TrainerFn
+from torch import Tensor, nn
 
-from rhythmseg.corpus import Recording
-from rhythmseg.errors import InputError
-from rhythmseg.evaluation.means import Scores
-from rhythmseg.evaluation.scorer import Scorer
-from rhythmseg.model.model import Model
-from rhythmseg.training.callbacks import Budget
-
-WARM_UP = 0.03  # Of the budget.
-LONGEST_WARM_UP = 200  # Steps, for budgets that are huge or endless.
+from rhythmseg.corpus.recording import Recording
+from rhythmseg.detector.history import History, KnownRecording
+from rhythmseg.errors import InputError, some
+from rhythmseg.evaluation.comparison import compare_detector, evidence_for, families_for, labels_to_score
+from rhythmseg.evaluation.held_out import held_out, refuse_seen
+from rhythmseg.evaluation.scope import Scope
+from rhythmseg.evaluation.scorer import ONE_PROCESS, Processes, Scorer, evaluate
+from rhythmseg.evaluation.tally import Scores
+from rhythmseg.evaluation.tuning import Validation
+from rhythmseg.evaluation.uncertainty import intervals
+from rhythmseg.model import storage
+from rhythmseg.model.assembly import Model
+from rhythmseg.model.trained import TrainedModel
+from rhythmseg.own_code import ClassOrName, OwnCode
+from rhythmseg.runs import model_file
+from rhythmseg.timeline.evidence import Thresholds
+from rhythmseg.training.data import CorpusDataModule
+from rhythmseg.training.metrics import METRICS
+from rhythmseg.training.optimization import make_optimizer, rate_factor
+from rhythmseg.training.processes import ALL_PROCESSES, share_buffers
+from rhythmseg.training.recordings import Prediction, RecordingBatch, recordings_of
 
 
 class Learner(LightningModule):
-    def __init__(self, model: Model, validation: list[Recording], budget: Budget) -> None:
+    """Trains on windows, and validates, tests and predicts on whole recordings. `rhythmseg.build` makes one.
+
+    While it trains, validation uses untuned thresholds. They are tuned on the validation recordings when the weights
+    are first used for anything else.
+
+    Args:
+        model: The front-end, network and task. Your network is `model.network`.
+        thresholds: Tuned ones, if the model has them already.
+        history: The recordings that the model has met.
+    """
+
+    def __init__(self, model: Model, thresholds: Thresholds | None = None, history: History | None = None) -> None:
         super().__init__()
-        self.model, self.validation, self.budget = model, validation, budget
-        self.scores: Scores = {}
+        self.save_hyperparameters(asdict(model.config))
+        self.model = model
+        self.history = history or History()
+        self.thresholds = thresholds or Thresholds.shared(len(model.labels))
+        self.is_tuned = thresholds is not None or not model.task.decoder.searched
+        self.validation_recordings: list[Recording] = []
+        self._checked: tuple[str, list[Recording]] | None = None  # So that each validation need not check again.
+        self.metrics = nn.ModuleDict()
+        self.scores: Scores = {}  # Of the latest validation or test.
+        self.test_scorer = Scorer(model.labels)  # Each test recording by itself, for the intervals.
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        """With no weight decay, AdamW is Adam. Muon suits hidden layers only, and leaves the rest to AdamW."""
-        settings = self.model.config.optimizer
-        if settings.name == "muon":
-            from timm.optim import Muon  # It takes seconds to import.
+    def forward(self, samples: Tensor, rates: Tensor | None = None) -> Tensor:
+        return self.model(samples, rates)
 
-            named = dict(self.model.network.named_parameters())
-            hidden = [named.pop(name) for name in list(named) if "head" not in name and named[name].ndim > 1]
-            groups = [{"params": hidden, "use_muon": True}, {"params": list(named.values()), "use_muon": False}]
-            return Muon(groups, settings.lr, settings.weight_decay, nesterov=True)
-        fused = not self.trainer.gradient_clip_val  # Fused steps cannot be clipped.
-        return torch.optim.AdamW(self.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=fused)
+    # The trained model
+
+    def detector(self) -> TrainedModel:
+        """A copy of the model as it is now, with tuned thresholds, to predict with or to save."""
+        if not self.is_tuned:
+            self.tune()
+        return self.snapshot()
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a model file for `rhythmseg.load` and for the commands."""
+        self.detector().save(path)
+
+    def tune(self, processes: Processes = ONE_PROCESS) -> Scores:
+        """Choose any thresholds on the validation recordings, and return the scores there."""
+        detector = self.snapshot(processes)
+        recordings = self.validation_recordings or held_out(detector, {}, "val")
+        if not detector.decoder.searched:
+            return evaluate(detector, recordings, processes).scores()
+        validation = Validation(detector, recordings, processes)
+        self.thresholds = detector.thresholds = validation.search()
+        self.is_tuned = True
+        return validation.scores()
+
+    def snapshot(self, processes: Processes = ONE_PROCESS) -> TrainedModel:
+        """A copy, so that predicting never changes the mode of a submodule, and later training never changes it."""
+        model = copy.deepcopy(self.model)
+        if processes is ALL_PROCESSES:
+            share_buffers(model.network)
+        return TrainedModel(model, self.thresholds, replace(self.history, recordings=list(self.history.recordings)))
+
+    # Training
+
+    def setup(self, stage: str) -> None:
+        data = self.trainer.datamodule  # type: ignore[attr-defined]
+        if stage == TrainerFn.FITTING and isinstance(data, CorpusDataModule):
+            if data.labels != self.model.labels:
+                raise InputError(f"this module was built for the labels {some(self.model.labels)}, not for these.")
+            self._remember([KnownRecording.of(recording) for recording in data.corpus.recordings])
+            self.validation_recordings = data.corpus.part("val")
+
+    def configure_optimizers(self) -> Any:
+        optimizer = make_optimizer(self.model, can_be_fused=not self.trainer.gradient_clip_val)
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda _: rate_factor(self.trainer))
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
-        """The learning rate and all chance follow from where training stands, so they resume with it."""
-        spent, config = self.budget.spent(self.trainer), self.model.config
-        warmed = max(spent / WARM_UP, self.global_step / LONGEST_WARM_UP)
-        self.lr = config.optimizer.lr * min(1, 0.05 + warmed) * (1 + math.cos(math.pi * spent)) / 2
-        for group in self.trainer.optimizers[0].param_groups:
-            group["lr"] = self.lr
-        place = [config.seed, self.global_rank, self.global_step, batch_idx % self.trainer.accumulate_grad_batches]
+        if self.is_tuned and self.model.task.decoder.searched:
+            self.thresholds = Thresholds.shared(len(self.model.labels))
+            self.is_tuned = False
+        # All chance follows from where training stands, so that it resumes exactly.
+        within_step = batch_idx % self.trainer.accumulate_grad_batches
+        place = [self.model.config.seed, self.global_rank, self.global_step, within_step]
         torch.manual_seed(int(np.random.SeedSequence(place).generate_state(1)[0]))
 
-    def training_step(self, batch: list[torch.Tensor]) -> torch.Tensor:
+    def training_step(self, batch: list[Tensor], batch_idx: int) -> Tensor:
         samples, rates, target = batch
-        parts = self.model.task.loss(self.model(samples, rates), target)
+        parts = self.model.task.loss(self(samples, rates), target)
+        if isinstance(parts, Tensor):
+            parts = {"all": parts}
         loss = torch.stack(list(parts.values())).sum()
         if self.trainer.strategy.reduce_boolean_decision(not loss.isfinite(), all=False):
             remedy = "Start a new run with a lower optimizer.lr, or with trainer.precision=32-true."
             raise InputError(f"the loss became NaN or infinite at step {self.global_step + 1}. {remedy}")
-        self.log_dict({"train/loss": loss} | {f"train/loss/{name}": part for name, part in parts.items()})
-        self.log("train/lr", self.lr)
+        self.log("train/loss", loss, prog_bar=True)
+        self.log_dict({f"train/loss/{name}": part for name, part in parts.items()})
+        self.log("train/lr", self.trainer.optimizers[0].param_groups[0]["lr"])
         return loss
 
-    def on_validation_epoch_start(self) -> None:
-        self.scorer = Scorer(self.model.labels, self.validation)
+    # Validation, test and prediction
 
-    def validation_step(self, numbers: list[int]) -> None:
-        for number in numbers:
-            self.scorer.add_recording(self.model, self.validation[number], slide_classifier=False)
+    def on_validation_epoch_start(self) -> None:
+        self._start_scoring(recordings_of(self.trainer.val_dataloaders), "val")
+
+    def validation_step(self, batch: RecordingBatch, batch_idx: int) -> None:
+        self._score(batch)
 
     def on_validation_epoch_end(self) -> None:
-        self.scorer.pool()
-        self.scores = self.scorer.scores()
-        overall = {f"val/{name}": value for name, value in self.scores.items() if "/" not in name and value is not None}
-        for logger in self.loggers:
-            logger.log_metrics(overall, self.global_step)
+        self.scores = self._computed()
+        self._log_scores("val")
+
+    def on_test_epoch_start(self) -> None:
+        self._start_scoring(recordings_of(self.trainer.test_dataloaders), "test")
+
+    def test_step(self, batch: RecordingBatch, batch_idx: int) -> None:
+        self._score(batch)
+
+    def on_test_epoch_end(self) -> None:
+        self.test_scorer.gather(ALL_PROCESSES)
+        scope = Scope.of(self.history, self._recordings)
+        self.scores = self._computed() | intervals(self.test_scorer, scope.unit)
+        self._log_scores("test")
+
+    def on_predict_start(self) -> None:
+        self._detector = self._tuned_snapshot()
+
+    def predict_step(self, batch: RecordingBatch, batch_idx: int) -> Prediction:
+        assert batch.recording
+        evidence = evidence_for(self._detector, batch.recording)
+        found = self._detector.decoder.decode(evidence, self.thresholds)
+        return Prediction(batch.recording.name, found.segments(self.model.labels))
+
+    @property
+    def _is_fitting(self) -> bool:
+        return self.trainer.state.fn == TrainerFn.FITTING
+
+    def _tuned_snapshot(self) -> TrainedModel:
+        if not self.is_tuned and not self._is_fitting:
+            self.tune(ALL_PROCESSES)
+        return self.snapshot(ALL_PROCESSES)
+
+    def _start_scoring(self, recordings: list[Recording], part: str) -> None:
+        if self._checked != (part, recordings):
+            refuse_seen(self.history, recordings, part, "Score other recordings.")
+            self._checked = part, recordings
+        self._recordings = recordings
+        self._detector = self._tuned_snapshot()
+        self._labels = labels_to_score(self.model.labels, recordings)
+        if part == "test":
+            self.test_scorer = Scorer(self._labels)
+        self.metrics.clear()
+        for family in families_for(self._detector, recordings, slide=not self._is_fitting):
+            metric = METRICS[family](self._labels).to(self.device)
+            metric.update(*metric.nothing())  # A process may get no recording at all.
+            self.metrics[family] = metric
+
+    def _score(self, batch: RecordingBatch) -> None:
+        if batch.recording is None:
+            return
+        comparison = compare_detector(self._detector, batch.recording, self._labels, slide=not self._is_fitting)
+        for family, sides in comparison.items():
+            self.metrics[family].update(*sides)  # type: ignore[operator]
+        if self.trainer.testing:
+            self.test_scorer.add(batch.recording, comparison)
+
+    def _computed(self) -> Scores:
+        del self._detector
+        return {name: score.item() for metric in self.metrics.values() for name, score in metric.compute().items()}  # type: ignore[operator]
+
+    def _log_scores(self, part: str) -> None:
+        """While training goes on, callbacks can watch each class's scores, but loggers get only the overall ones."""
+        for name, score in self.scores.items():
+            self.log(
+                f"{part}/{name}",
+                float(score),
+                prog_bar=name in self.model.task.monitored,
+                logger="/" not in name or not self._is_fitting,
+                sync_dist=True,
+                reduce_fx="max",  # The metrics have been pooled already, so every process has the same value.
+            )
+
+    # Checkpoints
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """With these, a checkpoint is also a model file."""
+        checkpoint |= storage.description(self.model, self.thresholds, self.history)
+        checkpoint["is_tuned"] = self.is_tuned
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if "labels" not in checkpoint:  # From a run of format 1.
+            return
+        if checkpoint["labels"] != self.model.labels:
+            raise InputError(
+                f"the checkpoint has the labels {some(checkpoint['labels'])}, which are not this module's."
+            )
+        self.thresholds = Thresholds.shared(len(self.model.labels), **checkpoint["thresholds"])
+        self.is_tuned = checkpoint.get("is_tuned", True)
+        self._remember(History.from_stored(checkpoint).recordings)
+
+    @classmethod
+    def load_from_checkpoint(  # type: ignore[override]
+        cls,
+        checkpoint_path: str | PathLike[str],
+        map_location: Any = None,
+        network: ClassOrName = None,
+        task: ClassOrName = None,
+        weights_only: bool = True,
+    ) -> Self:
+        """From a checkpoint, a model file or a run folder. No code runs from it, so name your own classes again."""
+        file = model_file(Path(checkpoint_path))
+        contents = storage.read(file)
+        model, thresholds, history = storage.restore(contents, file, OwnCode.given(network, task))
+        module = cls(model, thresholds if contents.get("is_tuned", True) else None, history)
+        return module.to(map_location) if map_location else module
+
+    def _remember(self, met: list[KnownRecording]) -> None:
+        """Recordings of another corpus or split, which the weights have learnt from as well."""
+
+        def role(known: KnownRecording) -> tuple:
+            return known.digest, known.split, known.start, known.end
+
+        remembered = set(map(role, self.history.recordings))
+        new = [known for known in met if known.split != "test" and role(known) not in remembered]
+        self.history.recordings += [replace(known, inherited=True) for known in new]
+        self._checked = None

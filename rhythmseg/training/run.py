@@ -1,127 +1,149 @@
-"""`fit`: train, tune on validation, score on test, and write the run folder."""
+"""One run: train, tune on validation, score on test, and write the run folder."""
 
 import contextlib
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-import torch
 from lightning.fabric import Fabric
-from lightning.pytorch.loggers import Logger
 
 from rhythmseg import runs
-from rhythmseg.config import Config
-from rhythmseg.corpus import PARTS, Corpus
-from rhythmseg.errors import InputError
-from rhythmseg.evaluation.held_out import remember
-from rhythmseg.evaluation.scorer import evaluate
-from rhythmseg.evaluation.tuning import Validation
+from rhythmseg.detector import Detector
+from rhythmseg.errors import InputError, explained
+from rhythmseg.evaluation.scope import Scope
+from rhythmseg.loading import load
 from rhythmseg.model.hardware import describe
-from rhythmseg.model.model import Model
-from rhythmseg.progress import log
+from rhythmseg.own_code import OwnCode
+from rhythmseg.progress import log, warn
 from rhythmseg.report.run import report_run
-from rhythmseg.tasks import TASKS
+from rhythmseg.runs.claiming import claim
 from rhythmseg.training import tracking
-from rhythmseg.training.data import CorpusDataModule, data_module
+from rhythmseg.training.data import CorpusDataModule
+from rhythmseg.training.extras import Extras
 from rhythmseg.training.module import Learner
-from rhythmseg.training.processes import launch, quieten, refusing_bad_settings
-from rhythmseg.training.start import earlier_split, start_from, with_earlier_reach
-from rhythmseg.training.trainer import check_trainer_keys, make_trainer
+from rhythmseg.training.processes import ALL_PROCESSES, refusing_bad_settings
+from rhythmseg.training.trainer import Training, accumulated_batches, make_training
+
+Result = TypeVar("Result")
 
 
-def fit(config: Config) -> runs.Run | None:
-    """The finished run, in the first process only."""
-    quieten()
-    check_trainer_keys(config.trainer)
-    tracking.check_login(config.wandb)
-    runs.refuse_finished(config)
-    if config.data.root:
-        config = replace(config, data=replace(config.data, root=str(Path(config.data.root).expanduser().absolute())))
-    earlier = Model.load(Path(config.start_from).expanduser(), "cpu") if config.start_from else None
-    data = data_module(config, earlier_split(earlier, config) if earlier else {})
-    model = _new_model(with_earlier_reach(earlier, config) if earlier else config, data)
-    if earlier:
-        start_from(earlier, model, data.corpus)
-    fabric = launch(config.trainer)
-    make_trainer(config, fabric, 1, Path(runs.RESUME), [])  # If Lightning refuses a setting, no folder is left behind.
-    with (
-        _claimed(config, data.corpus, fabric) as run,
-        tracking.loggers_for(config, run, fabric.is_global_zero) as loggers,
-    ):
-        effort = _train(model, data, run, fabric, loggers)
-        model.to(fabric.device).eval()
-        metrics: dict[str, Any] = {"parameters": model.parameter_count}
-        metrics |= {f"val/{name}": value for name, value in _validate(model, data.corpus).items()}
-        test = evaluate(model, data.corpus.part("test"))
-        metrics |= {f"test/{name}": value for name, value in (test.scores() | test.intervals()).items()}
-        if not fabric.is_global_zero:
-            return None
-        model.save(run.folder / runs.MODEL)
-        run.record(**effort, model=runs.file_hash(run.folder / runs.MODEL))
-        pictures = report_run(run, model, data.corpus, test, metrics)
-        run.finish(metrics)
-        tracking.log_results(loggers, config, run, metrics, pictures)
-    return run
+@dataclass(frozen=True)
+class FinishedRun:
+    """What `rhythmseg.fit` gives.
+
+    Args:
+        folder: The run folder.
+        own_code: The user's classes, with which the model is opened.
+    """
+
+    folder: Path
+    own_code: OwnCode
+
+    @cached_property
+    def model(self) -> Detector:
+        """As `rhythmseg.load` gives it."""
+        return load(self.folder, None, self.own_code.network, self.own_code.task)
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        """The scores of metrics.json, such as `test/f1`."""
+        return runs.Run(self.folder).metrics
+
+    @property
+    def scope(self) -> list[str]:
+        """Sentences on what the test scores are scores of."""
+        return runs.Run(self.folder).read(runs.FACTS).get("scope", [])
+
+    @property
+    def warnings(self) -> list[str]:
+        return runs.Run(self.folder).read(runs.FACTS).get("warnings", [])
+
+    def __repr__(self) -> str:
+        return f"FinishedRun({str(self.folder)!r})"
 
 
-def _new_model(config: Config, data: CorpusDataModule) -> Model:
-    torch.manual_seed(config.seed)
-    model = Model(TASKS[config.task].suited(config, data.training_labels), data.corpus.labels)
-    if config.data.batch_size < model.network.smallest_batch:
-        raise InputError(f"this network needs a data.batch_size of at least {model.network.smallest_batch}.")
-    data.use(model.task)
-    model.grouping, model.recordings = data.corpus.choice, remember(data.corpus.recordings)
-    for part in PARTS:
-        recordings = data.corpus.part(part)
-        log.info(f"{part}: {len(recordings)} recordings, {sum(each.seconds for each in recordings) / 60:.1f} minutes")
-    return model
+def run_once(module: Learner, data: CorpusDataModule, fabric: Fabric, extras: Extras, warnings: list[str]) -> Path:
+    """`warnings` is a list that grows as the run goes on."""
+    config = data.config
+    epoch_batches = data.epoch_batches(fabric.world_size, accumulated_batches(config))
+    # If Lightning refuses a setting, no folder is left behind.
+    make_training(config, fabric, epoch_batches, Path(), extras.with_those_of(config, Path()))
+    with _claimed(data, fabric) as run, tracking.loggers_for(config, run, fabric.is_global_zero) as loggers:
+        if fabric.is_global_zero:
+            run.record_warnings(warnings)
+        extras = Extras(extras.callbacks, [*loggers, *extras.loggers]).with_those_of(config, run.folder)
+        training = make_training(config, fabric, epoch_batches, run.folder, extras)
+        effort = _train(training, module, data, run, fabric)
+
+        validation = module.to(fabric.device).tune(ALL_PROCESSES)
+        training.trainer.test(module, datamodule=data, verbose=False)
+        if fabric.is_global_zero:
+            scope = Scope.of(module.history, data.corpus.part("test"))
+            test = module.test_scorer.scores() | {name: end for name, end in module.scores.items() if "_ci_" in name}
+            metrics: dict[str, Any] = {"parameters": module.model.parameter_count}
+            metrics |= {f"val/{name}": value for name, value in validation.items()}
+            metrics |= {f"test/{name}": value for name, value in test.items()}
+
+            detector = module.detector().to(fabric.device)
+            detector.save(run.folder / runs.MODEL)
+            run.record(**effort, model=runs.file_hash(run.folder / runs.MODEL), scope=scope.sentences())
+            run.record_warnings(warnings)
+            pictures = []
+            try:
+                pictures = report_run(run, detector, data.corpus, module.test_scorer, metrics)
+            except Exception as error:  # The model and its scores are worth more than their page.
+                warn(f"the report could not be drawn ({type(error).__name__}: {explained(error)})")
+                run.record_warnings(warnings)
+            run.finish(metrics)
+            tracking.log_results(loggers, config, run, metrics, pictures)
+    fabric.barrier()
+    return run.folder
+
+
+def in_first_process(fabric: Fabric, work: Callable[[], Result]) -> Result:
+    """The first process does the work, and tells the others its result or why it failed."""
+    outcome: Any = None
+    if fabric.is_global_zero:
+        try:
+            outcome = work()
+        except InputError as error:
+            outcome = error
+    outcome = fabric.broadcast(outcome)
+    if isinstance(outcome, InputError):
+        raise outcome
+    return outcome
 
 
 @contextlib.contextmanager
-def _claimed(config: Config, corpus: Corpus, fabric: Fabric) -> Iterator[runs.Run]:
-    """The first process claims the folder, and tells the others where it is or why it could not."""
+def _claimed(data: CorpusDataModule, fabric: Fabric) -> Iterator[runs.Run]:
     with contextlib.ExitStack() as stack:
-        outcome: runs.Run | InputError | None = None
-        if fabric.is_global_zero:
-            try:
-                outcome, lock = runs.claim(config, corpus.recordings)
-                stack.callback(lock.release)
-            except InputError as error:
-                outcome = error
-        outcome = fabric.broadcast(outcome)
-        if isinstance(outcome, InputError):
-            raise outcome
-        assert outcome
-        yield outcome
+
+        def take() -> runs.Run:
+            run, lock = claim(data.config, data.corpus.recordings, data.own_code)
+            stack.callback(lock.release)
+            return run
+
+        yield in_first_process(fabric, take)
 
 
 def _train(
-    model: Model, data: CorpusDataModule, run: runs.Run, fabric: Fabric, loggers: list[Logger]
+    training: Training, module: Learner, data: CorpusDataModule, run: runs.Run, fabric: Fabric
 ) -> dict[str, Any]:
-    """Leaves the best weights in the model, and returns what training took."""
-    config, checkpoint = model.config, run.folder / runs.RESUME
-    trainer, budget, best = make_trainer(config, fabric, data.epoch_steps(fabric.world_size), checkpoint, loggers)
+    """Leaves the best weights in the module, and returns what training took."""
+    trainer, config = training.trainer, module.model.config
+    checkpoint = run.folder / runs.RESUME
     is_resuming = fabric.broadcast(checkpoint.exists())
     log.info(f"Resuming the unfinished run in {run.folder}" if is_resuming else f"Training in {run.folder}")
-    learner = Learner(model, data.corpus.part("val"), budget)
     with refusing_bad_settings():
-        trainer.fit(learner, datamodule=data, ckpt_path=checkpoint if is_resuming else None, weights_only=True)
-    # Each process has its own batch statistics until they are shared.
-    model.load_state_dict(fabric.broadcast(best.weights or model.state_dict()))
+        trainer.fit(module, datamodule=data, ckpt_path=checkpoint if is_resuming else None, weights_only=True)
+    module.model.load_state_dict(fabric.broadcast(training.best.weights or module.model.state_dict()))
     windows = trainer.global_step * trainer.accumulate_grad_batches * config.data.batch_size * fabric.world_size
     return {
         "steps": trainer.global_step,
-        "best_step": best.step,
-        "training_seconds": round(budget.elapsed, 1),
+        "best_step": training.best.step,
+        "training_seconds": round(training.budget.elapsed, 1),
         "audio_seconds": round(windows * config.training_seconds, 1),
         "hardware": f"{fabric.world_size} × {describe(fabric.device)}, {trainer.precision}",
     }
-
-
-def _validate(model: Model, corpus: Corpus) -> dict[str, Any]:
-    if not model.task.searched:
-        return evaluate(model, corpus.part("val")).scores()
-    validation = Validation(model, corpus.part("val"))
-    model.thresholds = validation.search()
-    return validation.scores()

@@ -3,7 +3,6 @@
 import contextlib
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +44,6 @@ def loggers_for(config: Config, run: runs.Run, is_main: bool) -> Iterator[list[L
     logger = WandbLogger(save_dir=run.folder.absolute(), id=run_id, group=config.name, **wandb_settings(config.wandb))
     with started(lambda: logger.experiment) as experiment:
         run.record(wandb_id=experiment.id)
-        logger.log_hyperparams(asdict(config))
         yield [*loggers, logger]
 
 

@@ -1,20 +1,25 @@
 """From the `trainer.*` keys to Lightning's Trainer."""
 
 import inspect
-import math
 import re
+import zipfile
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
 from lightning.fabric import Fabric
 from lightning.pytorch import Trainer
-from lightning.pytorch.loggers import Logger
+from lightning.pytorch.callbacks import Checkpoint, ProgressBar
+from lightning.pytorch.plugins import TorchCheckpointIO
 
 from rhythmseg.config import BUDGET_KEYS, Config
 from rhythmseg.errors import InputError, suggestion
+from rhythmseg.model import storage
 from rhythmseg.model.hardware import has_bf16
-from rhythmseg.runs import BEST
-from rhythmseg.training.callbacks import AtomicCheckpoints, Budget, KeepBest, Survive
+from rhythmseg.runs import BEST, RESUME
+from rhythmseg.training.callbacks import Budget, KeepBest, Survive
+from rhythmseg.training.extras import Extras
 from rhythmseg.training.processes import placement, refusing_bad_settings
 
 DEFAULT_EPOCHS = 120  # When no budget is given.
@@ -30,7 +35,11 @@ RESERVED_KEYS |= {"sync_batchnorm"}  # It drops the activations that timm keeps 
 def check_trainer_keys(settings: dict[str, Any]) -> None:
     known = [f"trainer.{key}" for key in sorted(inspect.signature(Trainer).parameters.keys() - RESERVED_KEYS)]
     for key, value in settings.items():
-        name, is_count = f"trainer.{key}", type(value) is int and (value > 0 or (value == -1 and key in BUDGET_KEYS))
+        name = f"trainer.{key}"
+        is_endless = value == -1 and key in BUDGET_KEYS
+        is_count = type(value) is int and (value > 0 or is_endless)
+        if key in ("callbacks", "logger"):
+            raise InputError(f"{name} cannot be set here. Use the keys `callbacks` and `loggers`.")
         if key in RESERVED_KEYS:
             raise InputError(f"{name} cannot be set here. Leave it out.")
         if name not in known:
@@ -42,18 +51,42 @@ def check_trainer_keys(settings: dict[str, Any]) -> None:
     _seconds(settings.get("max_time"))
 
 
-def make_trainer(
-    config: Config, fabric: Fabric, epoch_steps: int, checkpoint: Path, loggers: list[Logger]
-) -> tuple[Trainer, Budget, KeepBest]:
-    """Lightning sees one endless epoch, so that a run can stop and resume at any step. Epochs are counted here."""
+@dataclass(frozen=True)
+class Training:
+    """A Trainer, with the callbacks whose results `fit` needs afterwards."""
+
+    trainer: Trainer
+    budget: Budget
+    best: KeepBest
+
+
+class Checkpoints(TorchCheckpointIO):
+    """Lightning's own save passes through the system's temporary folder, so it is not atomic across disks."""
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        storage.write(Path(path), checkpoint)
+
+    def load_checkpoint(self, path: Any, map_location: Any = "cpu", weights_only: bool | None = True) -> dict[str, Any]:
+        try:
+            if zipfile.ZipFile(path).testzip():  # torch itself does not notice changed bytes.
+                raise zipfile.BadZipFile
+            return torch.load(path, map_location="cpu", weights_only=True)
+        except (zipfile.BadZipFile, *storage.DAMAGE):
+            remedy = f"Restore it from a copy, or delete it to train again from the start. {BEST} may still open."
+            raise InputError(f"is damaged or cut off, so the run cannot resume. {remedy}", path) from None
+
+
+def make_training(config: Config, fabric: Fabric, epoch_batches: int, folder: Path, extras: Extras) -> Training:
+    """Budgets and validation are counted in steps, which stay exact wherever a run is stopped and resumed."""
     settings = {key: value for key, value in config.trainer.items() if value is not None}
-    accumulate = settings.get("accumulate_grad_batches", 1)
-    epoch_steps = math.ceil(settings.get("limit_train_batches", epoch_steps) / accumulate)
+    accumulated = accumulated_batches(config)
+    epoch_steps = epoch_batches // accumulated
     interval = settings.get("val_check_interval", epoch_steps * settings.get("check_val_every_n_epoch", 1))
     epochs = settings.get("max_epochs", -1 if BUDGET_KEYS & settings.keys() else DEFAULT_EPOCHS)
-    limits = [settings.get("max_steps", -1), epochs * epoch_steps]
-    budget = Budget(min((limit for limit in limits if limit > 0), default=math.inf), _seconds(settings.get("max_time")))
-    best = KeepBest(config.patience, interval, checkpoint.with_name(BEST))
+    step_limits = [limit for limit in (settings.get("max_steps", -1), epochs * epoch_steps) if limit > 0]
+
+    budget = Budget(_seconds(settings.get("max_time")))
+    best = KeepBest(config.patience, interval, folder / BEST)
     options = {
         "precision": "bf16-mixed" if has_bf16(fabric.device) else "32-true",
         "log_every_n_steps": 10,
@@ -61,27 +94,33 @@ def make_trainer(
         "enable_model_summary": False,
         **{key: value for key, value in settings.items() if key not in BUDGET_KEYS | EPOCH_KEYS},
         **placement(settings),
-        "enable_progress_bar": False,  # Lightning's writes to stdout; Budget draws ours.
+        "limit_test_batches": None,  # A test score is always of the whole split.
+        # Lightning's own bar writes to stdout, so Budget draws ours.
+        "enable_progress_bar": any(isinstance(callback, ProgressBar) for callback in extras.callbacks),
+        "enable_checkpointing": any(isinstance(callback, Checkpoint) for callback in extras.callbacks),
     }
     with refusing_bad_settings(ValueError, TypeError):
         trainer = Trainer(
             **options,
-            max_epochs=1,
-            val_check_interval=interval * accumulate,
+            max_epochs=-1,
+            max_steps=min(step_limits, default=-1),
+            val_check_interval=interval * accumulated,
             check_val_every_n_epoch=None,
-            use_distributed_sampler=False,
-            enable_checkpointing=False,
-            default_root_dir=checkpoint.parent,
-            logger=loggers,
-            callbacks=[budget, best, Survive(checkpoint, interval)],
-            plugins=[AtomicCheckpoints()],
+            default_root_dir=folder,
+            logger=extras.loggers,
+            callbacks=[budget, best, *extras.callbacks, Survive(folder / RESUME, interval)],
+            plugins=[Checkpoints()],
         )
-    return trainer, budget, best
+    return Training(trainer, budget, best)
 
 
-def _seconds(max_time: Any) -> float:
+def accumulated_batches(config: Config) -> int:
+    return config.trainer.get("accumulate_grad_batches") or 1
+
+
+def _seconds(max_time: Any) -> float | None:
     if max_time is None:
-        return math.inf
+        return None
     match = re.fullmatch(r"(\d+):(\d+):(\d+):(\d+)", str(max_time))
     seconds = sum(int(part) * unit for part, unit in zip(match.groups(), (86_400, 3600, 60, 1))) if match else 0
     if not seconds:

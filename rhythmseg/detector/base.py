@@ -1,0 +1,122 @@
+"""The interface of whatever finds sections or events, and the only loop over a recording's windows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from rhythmseg.audio.stream import AudioFile, Samples, Source
+from rhythmseg.config import Config
+from rhythmseg.detector.decoders import Decoder, Summary
+from rhythmseg.detector.history import History
+from rhythmseg.detector.windows import Batch, batches
+from rhythmseg.errors import InputError
+from rhythmseg.progress import progress
+from rhythmseg.timeline.evidence import Evidence, Frames, Thresholds
+from rhythmseg.timeline.segments import Segment
+from rhythmseg.timeline.timing import DECIMALS
+
+Summarised = tuple[Batch, list[np.ndarray]]
+
+
+class Detector(ABC):
+    """Finds sections or events in audio of any length. A subclass says what it makes of a few windows.
+
+    Args:
+        config: The settings that it was made with.
+        decoder: Its labels, its windows, and how the windows' summaries become segments.
+        thresholds: Those that decoding uses. By default, the same untuned ones for every class.
+        history: The recordings that it has met, so that none of them can flatter a score.
+    """
+
+    margin = 0  # Samples on either side of a window that its first and last frames depend on.
+    batch_samples = 2**20  # Enough to keep a device busy, while memory stays flat.
+    parameter_count = 0
+    float32 = False  # Set it to do without bfloat16, where that would be used.
+
+    def __init__(
+        self, config: Config, decoder: Decoder, thresholds: Thresholds | None = None, history: History | None = None
+    ) -> None:
+        self.config = config
+        self.decoder = decoder
+        self.labels = decoder.labels
+        self.kind = decoder.kind
+        self.grid = decoder.windowing.grid
+        self.thresholds = thresholds or Thresholds.shared(len(self.labels))
+        self.history = history or History()
+
+    @abstractmethod
+    def summarise(self, batch: Batch) -> list[np.ndarray]:
+        """For each window of the batch, the rows that the decoder merges. Several threads may call this at once."""
+
+    @abstractmethod
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a file that `rhythmseg.load` opens."""
+
+    @abstractmethod
+    def checksum(self) -> str:
+        """Equal for two detectors only if they give the same evidence."""
+
+    def to(self, device: Any) -> Self:
+        """Move to another device, if this detector can use one."""
+        return self
+
+    def map_batches(self, work: Callable[[Batch], Summarised], queue: Iterable[Batch]) -> Iterator[Summarised]:
+        """Results in order. A subclass may work on several batches side by side."""
+        return map(work, queue)
+
+    def evidence(self, audio: Any, sample_rate: int | None = None) -> Evidence:
+        """Frame probabilities or scored candidates for a file, or for an array of samples at `sample_rate`."""
+        return self.evidence_from(_as_source(audio, sample_rate))
+
+    def evidence_from(self, source: Source) -> Evidence:
+        """Validation, testing, tuning and prediction all run through this loop."""
+        blocks = source.blocks(self.grid.sample_rate)
+        queue = batches(blocks, self.decoder.windowing, self.margin, self.batch_samples)
+        summaries: list[Summary] = []
+        frames = 1
+        with progress(None, "Listening", total=round(source.duration) or None, unit="s") as bar:
+            for batch, rows in self.map_batches(lambda batch: (batch, self.summarise(batch)), queue):
+                summaries += map(Summary, batch.first_frames, rows)
+                frames = max(frames, batch.end_frame)
+                bar.update(int(frames * self.grid.frame_seconds) - bar.n)
+        return self.decoder.merge(summaries, frames, source.duration)
+
+    def predict(self, audio: Any, sample_rate: int | None = None, threshold: float | None = None) -> list[Segment]:
+        """Segments in order of start. For events, `threshold` replaces the tuned thresholds."""
+        thresholds = self.thresholds_for(threshold)
+        evidence = self.evidence(audio, sample_rate)
+        return self.decoder.decode(evidence, thresholds).segments(self.labels)
+
+    def classify(self, audio: Any, sample_rate: int | None = None) -> Segment:
+        """One label for the whole recording: the class with the highest mean probability."""
+        if self.kind != "sections":
+            raise InputError("this model finds events, so it cannot give one label for a whole recording.")
+        frames = self.evidence(audio, sample_rate)
+        assert isinstance(frames, Frames)
+        mean = frames.probabilities.mean(0, dtype=np.float64)
+        return Segment(0.0, frames.duration, self.labels[mean.argmax()], round(float(mean.max()), DECIMALS))
+
+    def thresholds_for(self, threshold: float | None) -> Thresholds:
+        """The tuned thresholds, or one confidence for all classes if it is given."""
+        if threshold is None:
+            return self.thresholds
+        if self.kind != "events":
+            raise InputError("this model finds sections, which have no threshold. Leave it out.")
+        if not 0 <= threshold <= 1:
+            raise InputError(f"a threshold lies between 0 and 1, and {threshold} does not.")
+        return Thresholds.shared(len(self.labels), confidence=threshold)
+
+
+def _as_source(audio: Any, sample_rate: int | None) -> Source:
+    if isinstance(audio, AudioFile):
+        return audio
+    if isinstance(audio, str | PathLike):
+        return AudioFile(Path(audio))
+    if sample_rate is None:
+        raise InputError("an array of samples needs its sample_rate.")
+    is_tensor = hasattr(audio, "detach")
+    return Samples(audio.detach().cpu() if is_tensor else audio, sample_rate)

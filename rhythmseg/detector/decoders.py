@@ -1,0 +1,170 @@
+"""How the summaries of windows merge into evidence for a recording, and how that becomes sections or events."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from rhythmseg.detector.windows import Windowing
+from rhythmseg.timeline import decoding
+from rhythmseg.timeline.evidence import Candidates, Evidence, Frames, Thresholds
+from rhythmseg.timeline.intervals import Intervals
+from rhythmseg.timeline.timing import DECIMALS
+
+CONFIDENCES = (0.01, 0.02, *(percent / 100 for percent in range(5, 100, 5)), 0.98)
+NMS_IOUS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
+CHANGE_COSTS = (0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 16)
+ACTIVITY_LEVELS = np.arange(1, 10) / 10
+
+
+class Summary(NamedTuple):
+    """What a detector made of one window. Each decoder says what the rows hold."""
+
+    first_frame: int
+    rows: np.ndarray
+
+
+class Decoder(ABC):
+    """The half of a detector that needs only NumPy.
+
+    Args:
+        labels: The classes, in the order of the detector's outputs.
+        windowing: The windows that the summaries come from.
+    """
+
+    kind: ClassVar[str]  # Either sections or events.
+    classifies_clips: ClassVar[bool] = False
+    threshold_names: ClassVar[tuple[str, ...]] = ()
+    searched: ClassVar[dict[str, tuple[float, ...]]] = {}  # The thresholds that tuning tries, with their values.
+    tuned_for: ClassVar[tuple[str, ...]] = ()  # The scores whose sum they maximise.
+
+    def __init__(self, labels: list[str], windowing: Windowing) -> None:
+        self.labels = labels
+        self.windowing = windowing
+
+    @abstractmethod
+    def merge(self, summaries: list[Summary], frames: int, duration: float) -> Evidence: ...
+
+    @abstractmethod
+    def decode(self, evidence: Evidence, thresholds: Thresholds) -> Intervals: ...
+
+
+class FrameDecoder(Decoder):
+    """For summaries with a row for each frame, and in it a probability for each class."""
+
+    def fade(self) -> np.ndarray:
+        """The weight of each frame of a window. Windows fade into each other, so that no seam shows."""
+        rising = np.arange(1, self.windowing.frames + 1, dtype=np.float32)
+        overlap = self.windowing.frames - self.windowing.stride
+        return np.minimum(rising, rising[::-1]).clip(max=max(1, overlap))
+
+    def blend(self, summaries: list[Summary], frames: int) -> np.ndarray:
+        """The weighted mean of the windows' rows, for each frame."""
+        sums = np.zeros((frames, summaries[0].rows.shape[1]), np.float32)
+        totals = np.zeros((frames, 1), np.float32)
+        weights = self.fade()[:, None]
+        for first, rows in summaries:
+            count = min(frames - first, self.windowing.frames)
+            sums[first : first + count] += weights[:count] * rows[:count]
+            totals[first : first + count] += weights[:count]
+        sums /= totals
+        return sums.clip(0, 1, out=sums)
+
+    def merge(self, summaries: list[Summary], frames: int, duration: float) -> Evidence:
+        return Frames(self.blend(summaries, frames), self.labels, duration, self.windowing.grid)
+
+
+class FrameSections(FrameDecoder):
+    """Each frame takes its most probable class."""
+
+    kind = "sections"
+
+    def decode(self, evidence: Evidence, thresholds: Thresholds) -> Intervals:
+        assert isinstance(evidence, Frames)
+        return decoding.sections(evidence)
+
+
+class SlidingClips(FrameSections):
+    """The Pansori paper's Algorithm 1. A summary has one row, and a frame gets the plain mean of its windows."""
+
+    classifies_clips = True
+
+    def fade(self) -> np.ndarray:
+        return np.ones(self.windowing.frames, np.float32)
+
+
+class WholeSections(FrameDecoder):
+    """Each row ends with the probability of a change, and sections are labelled whole between changes."""
+
+    kind = "sections"
+    threshold_names = ("change_cost",)
+    searched: ClassVar = {"change_cost": CHANGE_COSTS}
+    tuned_for = ("iou", "boundary_f1_3s")
+
+    def merge(self, summaries: list[Summary], frames: int, duration: float) -> Evidence:
+        rows = self.blend(summaries, frames)
+        return Frames(rows[:, :-1], self.labels, duration, self.windowing.grid, changes=rows[:, -1])
+
+    def decode(self, evidence: Evidence, thresholds: Thresholds) -> Intervals:
+        assert isinstance(evidence, Frames)
+        return decoding.whole_sections(evidence, thresholds.change_cost)
+
+
+class ActiveRuns(FrameDecoder):
+    """An event is a run of frames at or above its class's threshold."""
+
+    kind = "events"
+    threshold_names = ("confidence", "nms_iou")
+    searched: ClassVar = {"confidence": CONFIDENCES}
+    tuned_for = ("frame_f1",)
+
+    def decode(self, evidence: Evidence, thresholds: Thresholds) -> Intervals:
+        assert isinstance(evidence, Frames)
+        if thresholds.confidence.all():
+            return decoding.active_runs(evidence, thresholds.confidence)
+        # At 0 a run would be the whole recording, so there the runs at every level compete as candidates.
+        runs = []
+        for level in ACTIVITY_LEVELS:
+            levels = np.where(thresholds.confidence > 0, thresholds.confidence, level)
+            runs.append(decoding.active_runs(evidence, levels))
+        return decoding.suppress(Intervals.join(runs), thresholds.nms_iou)
+
+
+class ScoredIntervals(Decoder):
+    """For summaries with rows of start, end, class and confidence, in seconds from the start of the window.
+
+    Args:
+        slack: The seconds by which two windows may disagree on the centre of an event.
+    """
+
+    kind = "events"
+    threshold_names = ("confidence", "nms_iou")
+    searched: ClassVar = {"confidence": CONFIDENCES, "nms_iou": NMS_IOUS}
+    tuned_for = ("f1",)
+
+    def __init__(self, labels: list[str], windowing: Windowing, slack: float) -> None:
+        super().__init__(labels, windowing)
+        self.slack = slack
+
+    def merge(self, summaries: list[Summary], frames: int, duration: float) -> Evidence:
+        """An event is taken from the window whose middle is nearest, which holds most of it.
+
+        Near the handover both windows count, lest each leave it to the other. Decoding removes the double.
+        """
+        offsets = self.windowing.grid.seconds(np.array([summary.first_frame for summary in summaries]))
+        between_middles = (offsets[:-1] + offsets[1:] + self.windowing.seconds) / 2
+        handovers = [-np.inf, *between_middles, np.inf]
+        parts = []
+        for summary, offset, earliest, latest in zip(summaries, offsets, handovers, handovers[1:]):
+            rows = summary.rows.astype(float)
+            rows[:, :2] += offset
+            start, end, label, confidence = rows.round(DECIMALS).T
+            found = Intervals(start, end, label.astype(np.int64), confidence)
+            parts.append(found.centred_in(earliest - self.slack, min(latest + self.slack, duration)))
+        found = Intervals.join(parts).clipped(0, duration)
+        return Candidates(found.start, found.end, found.label, found.confidence, self.labels, duration)
+
+    def decode(self, evidence: Evidence, thresholds: Thresholds) -> Intervals:
+        assert isinstance(evidence, Candidates)
+        is_confident = evidence.confidence >= thresholds.confidence[evidence.label]
+        return decoding.suppress(evidence[is_confident], thresholds.nms_iou)

@@ -1,0 +1,90 @@
+"""The recordings that a detector has met, and in which role."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import PurePosixPath
+from typing import Any, Self
+
+import xxhash
+
+from rhythmseg.corpus.recording import Recording
+from rhythmseg.files import name_key
+
+
+@dataclass(frozen=True)
+class KnownRecording:
+    """What is remembered of one recording.
+
+    Args:
+        file: Its name in the corpus.
+        split: Its role: train, val or test.
+        start, end: The stretch that had that role, in seconds.
+        digest: A hash of its decoded sound.
+        duration: The length of the whole file.
+        likeness: A hash of its name and label times.
+        performer, piece: Its groups, where the corpus gave them.
+        tuned_later: Whether it was met in `tune`, and not in `fit`.
+        inherited: Whether it was met by the model that this one started from.
+    """
+
+    file: str
+    split: str
+    start: float
+    end: float
+    digest: str
+    duration: float
+    likeness: str
+    performer: str = ""
+    piece: str = ""
+    tuned_later: bool = False
+    inherited: bool = False
+
+    @classmethod
+    def of(cls, recording: Recording) -> Self:
+        return cls(
+            file=recording.name,
+            split=recording.split,
+            start=recording.start,
+            end=recording.end,
+            digest=recording.audio.digest,
+            duration=recording.audio.duration,
+            likeness=likeness(recording),
+            performer=recording.performer,
+            piece=recording.piece,
+        )
+
+
+@dataclass
+class History:
+    """What a detector's scores depend on, besides the detector.
+
+    Args:
+        grouping: What `data.labels` came to, so that the labels of other corpora are grouped alike.
+        recordings: All that trained, validated, tuned or tested it.
+    """
+
+    grouping: Any = None
+    recordings: list[KnownRecording] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, grouping: Any, recordings: Iterable[Recording]) -> Self:
+        return cls(grouping, [KnownRecording.of(recording) for recording in recordings])
+
+    @property
+    def own_recordings(self) -> list[KnownRecording]:
+        """Those of the corpus that `fit` split."""
+        return [known for known in self.recordings if not known.tuned_later and not known.inherited]
+
+    def as_stored(self) -> dict[str, Any]:
+        """Plain values only, which load without running any code."""
+        return {"grouping": self.grouping, "recordings": [asdict(known) for known in self.recordings]}
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        return cls(stored["grouping"], [KnownRecording(**entry) for entry in stored["recordings"]])
+
+
+def likeness(recording: Recording) -> str:
+    """A hash of the stem and the label times, which a lossy or louder copy keeps."""
+    starts = [round(float(segment.start), 2) for segment in recording.segments]
+    return xxhash.xxh3_64_hexdigest(f"{name_key(PurePosixPath(recording.name).stem)} {starts}".encode())

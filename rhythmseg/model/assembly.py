@@ -1,0 +1,78 @@
+"""A front-end, a network and a task, put together as a config says."""
+
+import torch
+from torch import Tensor, nn
+
+from rhythmseg.config import Config
+from rhythmseg.errors import InputError
+from rhythmseg.model.augment import change_sound, change_tempo
+from rhythmseg.model.frontend import Frontend
+from rhythmseg.networks import build_network, network_class
+from rhythmseg.own_code import OwnCode
+from rhythmseg.tasks import task_class
+
+
+class Model(nn.Module):
+    """The part that is trained: waveform in, the network's output out.
+
+    Args:
+        config: Names the network and the task, and sets the front-end and the windows.
+        labels: The classes, in the order of the network's outputs.
+        own_code: The user's network or task, if the config names one.
+    """
+
+    def __init__(self, config: Config, labels: list[str], own_code: OwnCode | None = None) -> None:
+        super().__init__()
+        self.config = config
+        self.labels = labels
+        self.own_code = own_code or OwnCode()
+        self.frontend = Frontend(config.frontend)
+        self.network = build_network(network_class(config, self.own_code), config.network, len(labels))
+        self.task = task_class(config, self.own_code)(config, labels, self.network.step)
+        self.network.set_receptive_field(self.task.training_frames)
+        self._check_that_the_parts_fit()
+
+    @property
+    def device(self) -> torch.device:
+        return self.frontend.device
+
+    @property
+    def parameter_count(self) -> int:
+        return sum(parameter.numel() for parameter in self.parameters())
+
+    def forward(self, samples: Tensor, rates: Tensor | None = None) -> Tensor:
+        """The output for training windows, which are played at their `rates`, and augmented in training mode."""
+        power = self.frontend.power(samples)
+        frames = self.task.training_frames
+        with torch.autocast(samples.device.type, enabled=False):
+            if rates is not None and self.config.augment.tempo > 1:
+                power = change_tempo(power, rates, frames)
+            else:
+                power = power[..., :frames]
+            if self.training:
+                power = change_sound(power, self.config)
+            features = self.frontend.features(power)
+        return self.output(self.network, features)
+
+    def output(self, network: nn.Module, features: Tensor) -> Tensor:
+        """What `network`, which is this model's or a faster copy of it, gives for the features."""
+        if self.network.channels_last:
+            # With one channel, only a permutation from this order tells torch to go on channels-last.
+            features = features[:, 0, :, :, None].contiguous().permute(0, 3, 1, 2)
+        else:
+            features = features.clone(memory_format=torch.contiguous_format)
+        output = network(features)
+        self.task.check_output(output, windows=len(features), frames=features.shape[3])
+        return output.float()
+
+    def _check_that_the_parts_fit(self) -> None:
+        network, bins, frames = self.network, self.config.frontend.bins, self.task.windowing.frames
+        if network.task != self.task.name:
+            raise InputError(f"this network needs task={network.task}, not task={self.config.task}.")
+        if bins < network.fewest_bins:
+            raise InputError(f"this network needs frontend.bins of at least {network.fewest_bins}.")
+        if bins % network.multiple or frames % network.multiple:
+            raise InputError(
+                f"this network needs bins and frames in multiples of {network.multiple}, not {bins} and {frames}. "
+                "Change frontend.bins or window.seconds."
+            )

@@ -1,0 +1,58 @@
+"""What every network provides."""
+
+import copy
+import itertools
+
+import torch
+from torch import nn
+
+
+class Network(nn.Module):
+    """Subclass this with a constructor that takes `classes`, a `task`, and `forward`.
+
+    `forward` gets a log spectrum as (windows, 1, bins, frames). The task says what shape it needs back.
+
+    Attributes:
+        task: The name of the task whose output it gives: clip, mask, boundary, activity, interval or centre.
+        step: The frames from one decision to the next.
+        multiple: Bins and frames must both be divisible by this.
+        fewest_bins: The smallest `frontend.bins` that it can take.
+        smallest_batch: The smallest `data.batch_size` that it can train with.
+        channels_last: Use that memory layout, which is faster for 2-D convolutions but breaks `Tensor.view`.
+    """
+
+    task: str
+    step = 1
+    multiple = 1
+    fewest_bins = 1
+    smallest_batch = 1
+    channels_last = False
+
+    def set_receptive_field(self, frames: int) -> None:
+        """Called once with the length of a training window, for networks that adapt to it."""
+
+    def output_layers(self) -> list[nn.Module]:
+        """The layers that give the output. Muon suits only hidden layers, and leaves these to AdamW."""
+        return []
+
+
+def for_prediction(network: Network, precision: torch.dtype) -> nn.Module:
+    """A faster copy. A user's network is left as it is, since its `forward` may use its layers in any way."""
+    if not type(network).__module__.startswith(f"{__package__}."):
+        return network
+    shared_weights = {id(weight): nn.Parameter(weight.detach(), False) for weight in network.parameters()}
+    network = copy.deepcopy(network, shared_weights).eval()
+    for module in list(network.modules()):
+        if type(module) is nn.Sequential:
+            _fold_batch_norms(module)
+    for module in network.modules():
+        if isinstance(module, nn.Conv2d | nn.Linear):
+            module.to(precision)  # Once, and not by autocast for each batch.
+    return network.requires_grad_(False)
+
+
+def _fold_batch_norms(layers: nn.Sequential) -> None:
+    for place, (layer, norm) in enumerate(itertools.pairwise(list(layers))):
+        if type(layer) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
+            layers[place] = nn.utils.fuse_conv_bn_eval(layer, norm)
+            layers[place + 1] = nn.Identity()

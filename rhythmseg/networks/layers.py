@@ -1,0 +1,54 @@
+"""Layers that several networks use."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import pad
+
+
+def convolution(inputs: int, outputs: int, kernel: Any, **options: Any) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, bias=False, **options),
+        nn.BatchNorm2d(outputs),
+        nn.LeakyReLU(0.1, inplace=True),
+    )
+
+
+def rises(values: Tensor) -> Tensor:
+    """How much each value has grown since the frame before."""
+    return pad(values.diff(dim=-1), (1, 0)).relu()
+
+
+def with_onsets(features: Tensor) -> Tensor:
+    """The features, and their rises as a second channel."""
+    return torch.cat([features, 2 * rises(features)], 1)
+
+
+class Residual(nn.Module):
+    """Two convolutions over time, on (windows, channels, 1, frames).
+
+    Args:
+        width: The number of channels.
+        dilation: The frames between the taps of the first convolution.
+        kernel: The taps of the second.
+        dropout: The share of channels that training drops between them.
+    """
+
+    def __init__(self, width: int, dilation: int = 1, kernel: int = 1, dropout: float = 0.1) -> None:
+        super().__init__()
+        self.wide = convolution(width, width, (1, 3))
+        self.near = nn.Sequential(
+            nn.Dropout2d(dropout),
+            nn.Conv2d(width, width, (1, kernel), padding=(0, kernel // 2), bias=False),
+            nn.BatchNorm2d(width),
+        )
+        self.set_dilation(dilation)
+
+    def set_dilation(self, dilation: int) -> None:
+        layer: Any = self.wide[0]
+        layer.dilation = (1, dilation)
+        layer.padding = (0, dilation)
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        return hidden + self.near(self.wide(hidden))

@@ -1,0 +1,56 @@
+"""A corpus that is ready to train on, or a message that says why it is not."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from rhythmseg.config import Config
+from rhythmseg.corpus import PARTS, Corpus, load_corpus, split_and_check, stop_on_errors
+from rhythmseg.corpus.demo import demo_corpus
+from rhythmseg.corpus.splits import keep_earlier_split
+from rhythmseg.errors import InputError, some
+from rhythmseg.progress import log, warn
+from rhythmseg.tasks import Task
+from rhythmseg.timeline.intervals import Intervals
+
+
+def training_corpus(config: Config, kind: str, earlier_split: dict[str, str]) -> Corpus:
+    """`earlier_split` has the role of each sound that an earlier model knows."""
+    data = config.data
+    if data.root is None:
+        log.info("No data.root is given, so this run uses synthetic demo audio. Its scores say nothing about music.")
+    root = Path(data.root) if data.root else demo_corpus(data.demo, kind)
+    corpus = load_corpus(replace(data, root=str(root)), kind, config.frontend.sample_rate)
+    if keep_earlier_split(corpus, earlier_split):
+        data = replace(data, split=None, fold=None)
+    split_and_check(corpus, data)
+    for sentence in corpus.grouping():
+        log.info(sentence)
+    for part in "train", "val":
+        recordings = corpus.part(part)
+        if recordings and not any(recording.annotated for recording in recordings):
+            corpus.fail(InputError(f"the {part} split has no labels. Label more, or change the split.", root))
+    stop_on_errors(corpus)
+    for part in PARTS:
+        recordings = corpus.part(part)
+        minutes = sum(recording.seconds for recording in recordings) / 60
+        log.info(f"{part}: {len(recordings)} recordings, {minutes:.1f} minutes")
+    return corpus
+
+
+def check_label_lengths(training: Intervals, task: Task) -> None:
+    shortest, longest = task.label_seconds
+    typical = float(np.median(training.end - training.start))
+    if not shortest <= typical <= longest:
+        too, change, limit = ("short", "Lower", shortest) if typical < shortest else ("long", "Raise", longest)
+        octaves = abs(math.log2(typical / limit))
+        factor = 2 ** math.ceil(octaves + 1)
+        raise InputError(
+            f"the labels typically last {typical:.3g} s, far too {too} for this config, whose limit is {limit:.3g} s. "
+            f"{change} {task.resolution_keys} by a factor of about {factor}, or use another config."
+        )
+    medians = training.median_lengths()
+    if odd := [task.labels[label] for label, median in medians.items() if not shortest <= median <= longest]:
+        warn(f"the labels of {some(odd)} are too short or too long to be found well. See {task.resolution_keys}.")

@@ -1,0 +1,138 @@
+"""Random windows of waveform for training, with their targets drawn on the fly."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from torch.utils.data import Dataset, DistributedSampler
+
+from rhythmseg.config import Config
+from rhythmseg.corpus.recording import Recording
+from rhythmseg.tasks import Task
+from rhythmseg.timeline.intervals import Intervals
+from rhythmseg.training.processes import rank_and_world
+
+SHORTEST_SPLICE = 0.1  # Of a window.
+
+
+@dataclass(frozen=True)
+class Region:
+    """Where windows come from. A window holds a moment of the region, and stays within the annotated stretch.
+
+    Args:
+        recording: The audio and its labels.
+        start, end: In seconds.
+        weight: How often it is drawn, against the other regions.
+    """
+
+    recording: Recording
+    start: float
+    end: float
+    weight: float
+
+
+class TrainingWindows(Dataset):
+    """Window number n depends on the seed and on n alone, so processes never share one and a resumed run loses none.
+
+    Args:
+        regions: Where the windows come from.
+        task: Sets their length, and draws their targets.
+        config: Has the seed and the augmentation.
+    """
+
+    def __init__(self, regions: list[Region], task: Task, config: Config) -> None:
+        self.regions = regions
+        self.task = task
+        self.seed = config.seed
+        self.augment = config.augment
+        weights = np.array([region.weight for region in regions])
+        self.cumulative_shares = weights.cumsum() / weights.sum()
+        recordings = {id(region.recording): region.recording for region in regions}
+        truths = {key: Intervals.of(recording.segments, task.labels) for key, recording in recordings.items()}
+        self.truths = [truths[id(region.recording)] for region in regions]
+        self.size = self._samples_at(self.augment.tempo)  # Enough for the fastest tempo.
+
+    def __getitem__(self, number: int) -> tuple[np.ndarray, float, np.ndarray]:
+        """Samples, the rate at which to play them, and the target that then holds."""
+        rng = np.random.default_rng([self.seed, number])
+        grid = self.task.grid
+        chosen = min(int(self.cumulative_shares.searchsorted(rng.random())), len(self.regions) - 1)
+        region, truth = self.regions[chosen], self.truths[chosen]
+        rate = self.augment.tempo ** rng.uniform(-1, 1)
+        played = self._samples_at(rate)
+
+        first = self._place(region, played, rng)
+        available = grid.samples(region.recording.end) - first
+        samples = region.recording.audio.read(first, max(1, min(self.size, available)))
+        seconds = grid.sample_seconds(len(samples))
+        labels = truth.near(grid.sample_seconds(first), seconds)
+        if rng.random() < self.augment.splice:
+            labels = self._splice(samples, labels, region.recording, truth, played, rng)
+        target = self.task.target(labels.played_at(rate), seconds / rate)
+        return self.task.windowing.pad(samples, self.size), rate, target
+
+    def _samples_at(self, rate: float) -> int:
+        return math.ceil(self.task.training_frames * rate) * self.task.grid.hop
+
+    def _place(self, region: Region, size: int, rng: np.random.Generator) -> int:
+        """The first sample of a window that holds a random moment of the region, at a random place."""
+        to_samples = self.task.grid.samples
+        start, end = to_samples(region.start), to_samples(region.end)
+        earliest, latest = to_samples(region.recording.start), to_samples(region.recording.end) - size
+        moment = int(rng.integers(start, max(end, start + 1)))
+        lowest = max(earliest, moment - size + 1)
+        highest = max(earliest, min(moment, latest))
+        return int(rng.integers(lowest, highest + 1))
+
+    def _splice(
+        self,
+        samples: np.ndarray,
+        labels: Intervals,
+        recording: Recording,
+        truth: Intervals,
+        played: int,
+        rng: np.random.Generator,
+    ) -> Intervals:
+        """Cut to elsewhere in the recording, and perhaps back. That changes the music, but not the players or the room.
+
+        `samples` are changed in place, and their new labels are returned.
+        """
+        grid = self.task.grid
+        earliest, latest = grid.samples(recording.start), grid.samples(recording.end) - len(samples)
+        cut = int(rng.uniform(0.1, 0.9) * min(played, len(samples)))
+        elsewhere = int(rng.integers(earliest, max(earliest, latest) + 1))
+        length = min(len(samples) - cut, int(played * SHORTEST_SPLICE ** rng.random()))
+        piece = recording.audio.read(elsewhere + cut, length)
+        samples[cut : cut + len(piece)] = piece
+
+        seconds = grid.sample_seconds(len(samples))
+        start, end = grid.sample_seconds(cut), grid.sample_seconds(cut + len(piece))
+        inserted = truth.near(grid.sample_seconds(elsewhere), seconds).clipped(start, end)
+        return Intervals.join([labels.clipped(0, start), inserted, labels.clipped(end, seconds)])
+
+
+class WindowNumbers(DistributedSampler):
+    """This process's window numbers for one epoch. As a DistributedSampler, Lightning leaves it in place.
+
+    Args:
+        batch_size: Windows in each batch.
+        batches: Batches in an epoch.
+        batches_done: Says how far training has come, or None if no Trainer is known.
+    """
+
+    def __init__(self, batch_size: int, batches: int, batches_done: Callable[[], int | None]) -> None:
+        super().__init__(range(batch_size * batches), num_replicas=1, rank=0)  # type: ignore[arg-type]
+        self.batch_size = batch_size
+        self.batches = batches
+        self.batches_done = batches_done
+        self.next_batch = 0
+
+    def __iter__(self) -> Iterator[int]:
+        rank, world = rank_and_world()
+        done = self.batches_done()
+        start = self.next_batch if done is None else done
+        self.next_batch = start + self.batches
+        for batch in range(start, start + self.batches):
+            first = (batch * world + rank) * self.batch_size
+            yield from range(first, first + self.batch_size)
