@@ -30,6 +30,7 @@ COPIES = {
     "MP3, 64 kbit/s": (".mp3", "libmp3lame", 44_100, 64_000, 1),
     "AAC, 64 kbit/s": (".m4a", "aac", 44_100, 64_000, 1),
     "Opus, 32 kbit/s": (".opus", "libopus", 48_000, 32_000, 1),
+    "Opus, 16 kbit/s": (".opus", "libopus", 48_000, 16_000, 1),
     "resampled to 8 kHz": (".wav", "pcm_s16le", 8000, 0, 1),
     "20 dB quieter": (".wav", "pcm_s16le", 44_100, 0, 0.1),
 }
@@ -96,6 +97,8 @@ def show_recall(files: list[Path], chosen: list[int], index: SoundIndex, rng: np
                     twins = index.twins_of(copy_of(excerpt(samples, seconds, rng), kind, Path(folder)))
                     found[kind, seconds] += number in twins
                     mistaken[seconds] += bool(twins - {number})
+                    for other in twins - {number}:
+                        print(f"{seconds} s of {files[number]} are taken for {files[other]}")
     rows = [[kind, *(found[kind, seconds] for seconds in SECONDS)] for kind in COPIES]
     rows.append(["taken for another recording", *(mistaken[seconds] for seconds in SECONDS)])
     print(tabulate(rows, [f"found, of {len(chosen)}", *(f"{seconds} s" for seconds in SECONDS)], "github"))

@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 from rhythmseg import InputError
 from rhythmseg.audio import cache, sample_file
 from rhythmseg.config import load_config
-from rhythmseg.corpus import Recording
+from rhythmseg.corpus import Recording, demo
 from rhythmseg.evaluation import tuning
 from rhythmseg.model.assembly import Model
+from rhythmseg.timeline.segments import Segment
 
 SOUND = Path("a.wav")
 SAMPLES = noise(5)
@@ -116,3 +117,12 @@ def test_damaged_evidence_is_made_again(audio):
     for damage in DAMAGE.values():
         file.write_bytes(damage(file.read_bytes()))
         assert (tuning._stored_evidence(model, recording).probabilities == expected).all()
+
+
+def test_a_damaged_demo_corpus_is_made_again(monkeypatch):
+    monkeypatch.setitem(demo.DEMOS, "hiss", lambda performer, rng: (rng.normal(size=100), [Segment(0, 0.005, "a")]))
+    labels = demo.demo_corpus("hiss", "events") / "performer01-take1.csv"
+    whole = labels.read_text()
+    labels.write_text(whole.splitlines()[0])
+    demo.demo_corpus("hiss", "events")
+    assert labels.read_text() == whole

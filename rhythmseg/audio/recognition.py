@@ -7,11 +7,13 @@ import numpy as np
 
 from rhythmseg.audio.fingerprint import FIRM_BITS, FRAME_SECONDS, SILENT, WEAK_BITS, Fingerprint, Sketch
 
-# Twins share an unbroken stretch. How long it must be follows the seconds of sound in the shorter of the two.
-SHORTER_SECONDS, STRETCH_SECONDS = (0.6, 4, 10, 120), (0.5, 3.2, 6, 30)
+# Twins, once lined up, overlap. The least overlap follows the seconds of sound in the shorter of the two.
+SHORTER_SECONDS, LEAST_OVERLAP = (0.6, 4, 10, 120), (0.5, 3.2, 6, 30)
+# They agree over nearly all of the overlap or, since a copy may have been edited, for this long without a break.
+SHARE_THAT_AGREES, ENOUGH_SECONDS = 0.9, 30
 # The share of firm bits that may differ in a stretch of so many seconds. Two performances that were rendered with
 # the same samples can sound alike for a few seconds, so a short stretch must agree more closely.
-ERROR_SECONDS, MOST_ERRORS = (0.5, 2, 5, 10, 30), (0.02, 0.06, 0.085, 0.10, 0.15)
+ERROR_SECONDS, MOST_ERRORS = (0.5, 2, 5, 10, 30), (0.02, 0.06, 0.075, 0.085, 0.10)
 
 SHORT_SECONDS = 60  # A shorter recording has few words, so more spellings of each are looked up.
 WEAK_BITS_WHEN_LONG = 2
@@ -95,14 +97,16 @@ def _share_a_stretch(fingerprint: Fingerprint, seconds: float, sketch: Sketch, s
     word_seconds = sketch.step * FRAME_SECONDS
     places = np.flatnonzero(sketch.words != SILENT)
     shorter = min(seconds, len(places) * word_seconds)
-    stretch = np.interp(shorter, SHORTER_SECONDS, STRETCH_SECONDS)
-    length = round(stretch / word_seconds)
-
     frames = shift + places * sketch.step
     is_inside = (frames >= 0) & (frames < len(fingerprint.words))
-    errors = _errors(fingerprint, frames[is_inside], sketch.words[places[is_inside]])
-    if len(errors) < length:
+    frames, places = frames[is_inside], places[is_inside]
+    errors = _errors(fingerprint, frames, sketch.words[places])[fingerprint.words[frames] != SILENT]
+    overlap = len(errors) * word_seconds
+    if overlap < np.interp(shorter, SHORTER_SECONDS, LEAST_OVERLAP):
         return False
+
+    stretch = min(SHARE_THAT_AGREES * overlap, ENOUGH_SECONDS)
+    length = round(stretch / word_seconds)
     totals = np.concatenate([[0], errors.cumsum()])
     fewest_errors = (totals[length:] - totals[:-length]).min() / length
     return bool(fewest_errors <= np.interp(stretch, ERROR_SECONDS, MOST_ERRORS))

@@ -8,7 +8,7 @@ import soundfile
 from filelock import FileLock
 
 from rhythmseg.annotations import Annotation, spreadsheet, table_writers
-from rhythmseg.audio import cache
+from rhythmseg.audio import cache, sealed
 from rhythmseg.corpus import index
 from rhythmseg.corpus.demo import motifs, pansori, syllables
 from rhythmseg.corpus.demo.synth import RATE
@@ -33,13 +33,20 @@ def demo_corpus(name: str | None, kind: str) -> Path:
     folder = cache.folder() / f"demo-{name}-1"
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
-        if not (folder / index.NAME).exists():
+        listing = folder / ".checksums.json"
+        checksums = sealed.read_json(listing, name)
+        if checksums is None or not checksums.items() <= _checksums(folder).items():
             write_corpus(folder, DEMOS[name], performers=12, takes=2)
+            sealed.write_json(listing, _checksums(folder), name)
     return folder
 
 
+def _checksums(folder: Path) -> dict[str, str]:
+    files = [*folder.glob("performer*"), *folder.glob(index.NAME)]
+    return {file.name: sealed.checksum(file.read_bytes(), file.name).hex() for file in files}
+
+
 def write_corpus(folder: Path, perform: Perform, performers: int, takes: int) -> None:
-    """The index is written last, and so marks the corpus as whole."""
     rows = [("file", "performer")]
     for number in progress(range(performers * takes), "Making demo audio", unit="file"):
         performer = number // takes
