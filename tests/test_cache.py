@@ -14,8 +14,9 @@ from rhythmseg import InputError
 from rhythmseg.audio import cache, sample_file
 from rhythmseg.config import load_config
 from rhythmseg.corpus import Recording, demo
-from rhythmseg.evaluation import tuning
+from rhythmseg.evaluation.evidence_cache import cached_evidence
 from rhythmseg.model.assembly import Model
+from rhythmseg.model.trained import TrainedModel
 from rhythmseg.timeline.segments import Segment
 
 SOUND = Path("a.wav")
@@ -109,14 +110,14 @@ def test_any_piece_of_the_samples_reads_back():
 
 
 def test_damaged_evidence_is_made_again(audio):
-    model = Model(load_config("framewise"), ["a", "b"]).eval()
+    model = TrainedModel(Model(load_config("framewise"), ["a", "b"]).eval())
     recording = Recording("a.wav", SOUND, None, [], decoded=cache.cached(SOUND, model.config.frontend.sample_rate))
     earlier = set(cache.folder().glob("evidence/*.npz"))
-    expected = tuning._stored_evidence(model, recording).probabilities
+    expected = cached_evidence(model, recording).probabilities
     (file,) = set(cache.folder().glob("evidence/*.npz")) - earlier
     for damage in DAMAGE.values():
         file.write_bytes(damage(file.read_bytes()))
-        assert (tuning._stored_evidence(model, recording).probabilities == expected).all()
+        assert (cached_evidence(model, recording).probabilities == expected).all()
 
 
 def test_a_damaged_demo_corpus_is_made_again(monkeypatch):

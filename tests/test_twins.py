@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import av
@@ -5,7 +6,8 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from conftest import add_recording, noise, run
+import torch
+from conftest import add_recording, noise, ok, refused, run
 
 from rhythmseg.audio.fingerprint import Sketch, fingerprint_of
 from rhythmseg.audio.recognition import SoundIndex
@@ -13,6 +15,9 @@ from rhythmseg.audio.stream import AudioFile
 from rhythmseg.config import DataConfig
 from rhythmseg.corpus import PARTS, load_corpus, split_and_check, splits
 from rhythmseg.corpus.demo.synth import RATE, mix, timbre, tone
+from rhythmseg.detector.history import History
+from rhythmseg.errors import InputError
+from rhythmseg.evaluation.seen import refuse_seen
 
 ROOT = Path("corpus")
 LABELS = "start,end,label\n0,1,a\n1,2,b\n"
@@ -210,3 +215,60 @@ def test_an_earlier_split_takes_in_twins_and_keeps_out_drafts(five_performers):
     assert splits.keep_earlier_split(corpus, {digests[stem]: part for stem, part in earlier.items()})
     del earlier["7"]
     assert by_stem(corpus) == earlier | {"copy": "test", "same-singer": "test", "new": "train"}
+
+
+TINY = ["--config", "framewise", "window.seconds=2", "window.stride=2", "data.batch_size=2", "trainer.max_steps=1"]
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """A run that trained on piece 0, validated on piece 1 and tested on piece 2. Its corpus has since moved."""
+    folder = tmp_path_factory.mktemp("twins")
+    for number, part in enumerate(PARTS):
+        save(folder / ROOT / part / f"{number}.flac", performance(number))
+    ok("fit", *TINY, f"data.root={folder / ROOT}", f"run_dir={folder / 'run'}")
+    (folder / ROOT).rename(folder / "moved")
+    return folder
+
+
+def other_corpus(**sounds):
+    shutil.rmtree("other", ignore_errors=True)
+    for name, samples in sounds.items():
+        save(Path("other", name, "take.mp3"), samples[RATE + 7 : 9 * RATE] / 4)
+    return "data.root=other"
+
+
+def test_a_model_knows_a_copy_when_its_corpus_is_gone(trained):
+    model = shutil.copy(trained / "run/model.ckpt", "model.ckpt")
+    assert "a/take.mp3 (train)" in refused("test", model, other_corpus(a=performance(0)))
+    assert "a/take.mp3 (val)" in refused("test", model, other_corpus(a=performance(1)))
+    assert "a/take.mp3 (test)" in refused("tune", model, other_corpus(a=performance(2)))
+    ok("test", model, other_corpus(a=performance(2), b=performance(0, player=1)))
+    ok("tune", model, other_corpus(a=performance(3)))
+    assert "a/take.mp3 (val)" in refused("test", model, other_corpus(a=performance(3)[999:]))
+    corpus = other_corpus(train=performance(4), val=performance(5), test=performance(0))
+    assert "test/take.mp3 (train)" in refused("fit", *TINY, corpus, f"start_from={model}", "run_dir=again")
+    ok("report", model, "other/test/take.mp3", "--output", "page.html")
+    assert "or a copy of it, was in the model's train split" in Path("page.html").read_text(encoding="utf-8")
+
+
+def test_a_model_with_no_fingerprints_takes_them_from_its_corpus(trained):
+    contents = torch.load(trained / "run/model.ckpt", weights_only=True)
+    for known in contents["recordings"]:
+        del known["fingerprint"]
+    contents["config"]["data"]["root"] = str(ROOT)
+    torch.save(contents | {"format_version": 2}, "old.ckpt")
+    copy = other_corpus(a=performance(0))
+    assert "holds no fingerprint of train/0.flac, val/1.flac" in ok("test", "old.ckpt", copy).err
+    shutil.copytree(trained / "moved", ROOT)
+    assert "a/take.mp3 (train)" in refused("test", "old.ckpt", copy)
+
+
+def test_clips_of_one_recording_may_train_and_test():
+    loop = np.tile(performance(0, seconds=2), 6)
+    save(ROOT / "a.flac", loop).with_suffix(".csv").write_text("".join(f"{2 * n},{2 * n + 2},a\n" for n in range(6)))
+    corpus = split(split="random_clips")
+    history = History.of(None, corpus.recordings)
+    refuse_seen(history, corpus.part("test"), "test", "")
+    with pytest.raises(InputError, match=r"a\.flac \(train\)"):
+        refuse_seen(history, corpus.part("train"), "test", "")

@@ -44,7 +44,8 @@ class Sketch:
 
     @classmethod
     def from_text(cls, text: str) -> Sketch:
-        data = base64.b64decode(text)
+        """No text gives a sketch that matches nothing."""
+        data = base64.b64decode(text) or bytes([LARGEST_STEP])
         return cls(np.frombuffer(data, "<u4", offset=1), data[0])
 
 

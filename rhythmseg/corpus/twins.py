@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
+from rhythmseg.audio.cache import CachedAudio
 from rhythmseg.audio.fingerprint import Fingerprint
 from rhythmseg.audio.recognition import SoundIndex
 from rhythmseg.corpus.recording import Corpus, Recording
@@ -10,9 +12,16 @@ from rhythmseg.corpus.recording import Corpus, Recording
 TOUCHING_SECONDS = 0.5  # Stretches that overlap by no more than this only touch.
 
 
+_fingerprint = lru_cache(maxsize=1)(CachedAudio.fingerprint)  # The clips of one recording come one after another.
+
+
+def sound_between(audio: CachedAudio, start: float, end: float) -> Fingerprint:
+    return _fingerprint(audio).between(start, min(end, audio.duration))
+
+
 def annotated_sound(recording: Recording) -> Fingerprint:
     """Only the annotated stretch is learnt or scored, so only that can leak."""
-    return recording.audio.fingerprint().between(recording.start, recording.end)
+    return sound_between(recording.audio, recording.start, recording.end)
 
 
 def overlaps(recording: Recording, start: float, end: float) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, Self
 import xxhash
 
 from rhythmseg.corpus.recording import Recording
+from rhythmseg.corpus.twins import annotated_sound
 from rhythmseg.files import name_key
 
 
@@ -22,6 +23,7 @@ class KnownRecording:
         digest: A hash of its decoded sound.
         duration: The length of the whole file.
         likeness: A hash of its name and label times.
+        fingerprint: A sketch of how the stretch sounds, as text. Models of format 1 and 2 have none.
         performer, piece: Its groups, where the corpus gave them.
         tuned_later: Whether it was met in `tune`, and not in `fit`.
         inherited: Whether it was met by the model that this one started from.
@@ -34,6 +36,7 @@ class KnownRecording:
     digest: str
     duration: float
     likeness: str
+    fingerprint: str = field(default="", repr=False)
     performer: str = ""
     piece: str = ""
     tuned_later: bool = False
@@ -49,9 +52,15 @@ class KnownRecording:
             digest=recording.audio.digest,
             duration=recording.audio.duration,
             likeness=likeness(recording),
+            fingerprint=annotated_sound(recording).sketch().as_text(),
             performer=recording.performer,
             piece=recording.piece,
         )
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it is of the corpus that `fit` split."""
+        return not self.tuned_later and not self.inherited
 
 
 @dataclass
@@ -72,8 +81,7 @@ class History:
 
     @property
     def own_recordings(self) -> list[KnownRecording]:
-        """Those of the corpus that `fit` split."""
-        return [known for known in self.recordings if not known.tuned_later and not known.inherited]
+        return [known for known in self.recordings if known.is_own]
 
     def as_stored(self) -> dict[str, Any]:
         """Plain values only, which load without running any code."""

@@ -1,16 +1,14 @@
 """Which recordings a stored model may be tested or tuned on."""
 
-from collections import defaultdict
 from dataclasses import asdict, replace
 from typing import Any
 
-from rhythmseg.audio.stream import MISSING_SECONDS
 from rhythmseg.config import Config, flatten, make_config
 from rhythmseg.corpus import Corpus, Recording, load_corpus, split_and_check, stop_on_errors
 from rhythmseg.corpus.demo import demo_corpus
 from rhythmseg.detector import Detector
-from rhythmseg.detector.history import History, KnownRecording, likeness
 from rhythmseg.errors import InputError, some
+from rhythmseg.evaluation.seen import recover_fingerprints, refuse_seen
 from rhythmseg.progress import log
 
 MAY_CHANGE = ("data", "trainer", "wandb", "seed")
@@ -46,6 +44,7 @@ def held_out(model: Detector, overrides: dict[str, Any], part: str) -> list[Reco
     if not recordings or (labels and labels.isdisjoint(model.labels)):
         remedy = "Check data.root, or map the labels with data.labels."
         raise InputError(f"has no {part} audio with the model's labels ({some(model.labels)}). {remedy}", corpus.root)
+    recover_fingerprints(model.history, model.config.data.root, corpus.recordings)
     refuse_seen(model.history, recordings, part, "Remove them, or leave out data.root to use the model's own split.")
     log.info(f"Using {len(recordings)} recordings of {corpus.root}")
     return recordings
@@ -71,28 +70,3 @@ def _choose(model: Detector, corpus: Corpus, part: str, is_own: bool) -> list[Re
             for each, entry in zip(found, stored)
         ]
     return corpus.part(part) if any(each.split for each in corpus.recordings) else corpus.recordings
-
-
-def refuse_seen(history: History, recordings: list[Recording], part: str, remedy: str) -> None:
-    elsewhere = defaultdict(list)
-    for entry in (entry for entry in history.recordings if entry.split != part):
-        elsewhere[entry.digest].append(entry)
-        elsewhere[entry.likeness].append(entry)
-
-    def is_same(recording: Recording, entry: KnownRecording) -> bool:
-        shared = min(recording.end, entry.end) - max(recording.start, entry.start)
-        is_other_clip = recording.is_clip and shared <= min(0.5, recording.seconds / 2)
-        return abs(recording.audio.duration - entry.duration) < MISSING_SECONDS and not is_other_clip
-
-    # Numbered clips of one length are too common for their names to count.
-    seen = {
-        f"{each.name} ({entry.split})": None
-        for each in recordings
-        for entry in elsewhere[each.audio.digest] + ([] if each.is_clip else elsewhere[likeness(each)])
-        if is_same(each, entry)
-    }
-    if seen:
-        raise InputError(
-            f"the model has met {some(seen)}, or a copy, in that other split, so using them for {part} would flatter "
-            f"it. {remedy}"
-        )

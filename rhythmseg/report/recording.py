@@ -13,6 +13,7 @@ from rhythmseg.corpus import Recording, labels_for
 from rhythmseg.detector import Detector
 from rhythmseg.evaluation.comparison import labels_to_score
 from rhythmseg.evaluation.events import NO_MATCH, match
+from rhythmseg.evaluation.seen import splits_that_held
 from rhythmseg.files import composed
 from rhythmseg.progress import log
 from rhythmseg.report import media
@@ -50,7 +51,7 @@ def report(
     if truth:
         data |= _compared(found, truth, labels, model.kind)
     is_embedded = sound == "embed" or (sound == "auto" and file.duration <= LONGEST_EMBEDDED)
-    met = sorted({known.split for known in model.history.recordings if known.digest == file.digest} - {"test"})
+    met = sorted(splits_that_held(model.history, file) - {"test"})
     write_page(
         "recording.html",
         output,

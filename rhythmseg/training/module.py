@@ -16,9 +16,10 @@ from rhythmseg.corpus.recording import Recording
 from rhythmseg.detector.history import History, KnownRecording
 from rhythmseg.errors import InputError, some
 from rhythmseg.evaluation.comparison import compare_detector, evidence_for, families_for, labels_to_score
-from rhythmseg.evaluation.held_out import held_out, refuse_seen
+from rhythmseg.evaluation.held_out import held_out
 from rhythmseg.evaluation.scope import Scope
 from rhythmseg.evaluation.scorer import ONE_PROCESS, Processes, Scorer, evaluate
+from rhythmseg.evaluation.seen import refuse_seen
 from rhythmseg.evaluation.tally import Scores
 from rhythmseg.evaluation.tuning import Validation
 from rhythmseg.evaluation.uncertainty import intervals

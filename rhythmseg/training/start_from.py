@@ -7,7 +7,7 @@ from rhythmseg.config import Config, flatten
 from rhythmseg.corpus import Corpus
 from rhythmseg.detector.history import History, KnownRecording
 from rhythmseg.errors import InputError, some
-from rhythmseg.evaluation.held_out import refuse_seen
+from rhythmseg.evaluation.seen import recover_fingerprints, refuse_seen
 from rhythmseg.loading import load
 from rhythmseg.model.assembly import Model
 from rhythmseg.model.trained import TrainedModel
@@ -60,6 +60,7 @@ def copy_weights(earlier: TrainedModel, model: Model) -> None:
 
 def inherited_recordings(earlier: TrainedModel, corpus: Corpus) -> list[KnownRecording]:
     """What the earlier model learnt from, none of which may validate or test the new one."""
+    recover_fingerprints(earlier.history, earlier.config.data.root, corpus.recordings)
     learnt = [known for known in earlier.history.recordings if known.split != "test"]
     for part in "val", "test":
         remedy = "Give them their earlier split, in recordings.csv."
