@@ -86,7 +86,7 @@ def test_a_batch_mirrors_folders_and_survives_a_bad_file(section_run):
     soundfile.write("in/a.flac", noise(1), 8000)
     assert "--output" in refused("predict", section_run, "in")
     assert "bad.wav" in refused("predict", section_run, "in", "--output", "out")
-    written = sorted(path.relative_to("out").as_posix() for path in Path("out").rglob("*.*"))
+    written = sorted(path.relative_to("out").as_posix() for path in Path("out").rglob("*.csv"))
     assert written == ["a.flac.csv", "a.wav.csv", "sub/c.csv"]
 
 
@@ -110,7 +110,7 @@ def test_predictions_in_every_format(name, model, section_run):
     audio = add_recording(Path(), "a", None)
     for _ in range(2):
         ok("predict", section_run, audio, "--output", "out", "--format", name, "--device", "cpu", "--overwrite")
-    written = annotations.read(next(Path("out").iterdir()))[0].segments
+    written = annotations.read(next(Path("out").glob("a.*")))[0].segments
     expected = [(pytest.approx(each.end, abs=0.0005), each.label) for each in model.predict(audio)]  # ELAN has ms.
     assert [(each.end, each.label) for each in written] == expected
 

@@ -18,12 +18,14 @@ class Format:
         write: Gives the text of a file for one recording.
         write_many: Gives the text of one file for many recordings, if the format has such files.
         has_confidence: Whether confidences are kept.
+        rounds_times: Whether times are kept less finely than to the microsecond.
     """
 
     suffix: str
     write: Callable[[Annotation], str]
     write_many: Callable[[Sequence[Annotation]], str] | None = None
     has_confidence: bool = False
+    rounds_times: bool = False
 
 
 # The first format with a suffix is the default for it.
@@ -34,9 +36,9 @@ FORMATS = {
     "lab": Format(".lab", table_writers.plain),
     "raven": Format(".txt", raven.write, raven.write_many, has_confidence=True),
     "sonic-visualiser": Format(".csv", sonic_visualiser.write_csv),
-    "svl": Format(".svl", sonic_visualiser.write_layer),
+    "svl": Format(".svl", sonic_visualiser.write_layer, rounds_times=True),
     "textgrid": Format(".TextGrid", textgrid.write),
-    "elan": Format(".eaf", elan.write),
+    "elan": Format(".eaf", elan.write, rounds_times=True),
     "label-studio": Format(".json", label_studio.write, label_studio.write_many, has_confidence=True),
     "jams": Format(".jams", jams.write, has_confidence=True),
 }

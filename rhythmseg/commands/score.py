@@ -13,6 +13,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--labels", help="a preset, list or mapping, as for data.labels")
     label_files.add_reading_options(parser)
     parser.add_argument("--partial", action="store_true", help="leave out recordings that only one side has")
+    meaning = "take a model's unchecked output as the reference, to compare two models"
+    parser.add_argument("--allow-drafts", action="store_true", help=meaning)
     shared.add_json(parser)
 
 
@@ -21,5 +23,7 @@ def run(args: Namespace) -> None:
     from rhythmseg.evaluation.scoring import score
 
     labels = args.labels and parse_value(args.labels)
-    scores = score(args.reference, args.estimate, args.kind, labels, args.tier, args.partial, args.encoding)
+    scores = score(
+        args.reference, args.estimate, args.kind, labels, args.tier, args.partial, args.encoding, args.allow_drafts
+    )
     shared.show_scores(scores, [], args.json)

@@ -5,6 +5,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rhythmseg.commands import label_files
+
 if TYPE_CHECKING:
     from rhythmseg.detector import Detector
 
@@ -23,6 +25,14 @@ def add_device(parser: ArgumentParser) -> None:
 def add_threshold(parser: ArgumentParser) -> None:
     meaning = "for events: one confidence from 0 to 1, in place of the tuned thresholds"
     parser.add_argument("--threshold", type=float, help=meaning)
+
+
+def add_outputs(parser: ArgumentParser) -> None:
+    """The arguments of `detector.outputs.Destination`."""
+    meaning = "a folder to write to, or one table such as all.csv (default: print one file's result)"
+    parser.add_argument("--output", metavar="DIR", help=meaning)
+    parser.add_argument("--format", help=label_files.FORMATS)
+    parser.add_argument("--overwrite", action="store_true", help="replace earlier results that nobody has changed")
 
 
 def add_json(parser: ArgumentParser) -> None:

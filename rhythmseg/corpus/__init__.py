@@ -86,7 +86,10 @@ def load_corpus(data: DataConfig, kind: str | None, sample_rate: int | None) -> 
     corpus = read_labels(Path(str(data.root)).expanduser(), data.tier, data.encoding)
     _decode(corpus, sample_rate)
     group_labels(corpus, data.labels)
-    kind = kind or ("events" if corpus.is_ring else "sections" if corpus.choice in ("jangdan", "pansori7") else None)
+    if kind is None and corpus.is_ring:
+        kind = "events"
+    elif kind is None and corpus.choice in ("jangdan", "pansori7"):
+        kind = "sections"
     checks.check_labels(corpus, kind)
     return corpus
 
@@ -100,7 +103,7 @@ def group_labels(corpus: Corpus, choice: object) -> None:
         recording.segments = [replace(each, label=name) for each in recording.segments if (name := classes[each.label])]
 
 
-def split_and_check(corpus: Corpus, data: DataConfig) -> None:
+def split_and_check(corpus: Corpus, data: DataConfig, kind: str | None = None) -> None:
     try:
         if not any(recording.decoded and recording.segments for recording in corpus.recordings):
             remedy = "Check data.labels." if corpus.left_out else "Put a.csv (start,end,label) beside each a.wav."
@@ -109,11 +112,13 @@ def split_and_check(corpus: Corpus, data: DataConfig) -> None:
             subfolders.check_given_splits(corpus)
         splits.split_corpus(corpus, data)
     except InputError as error:
-        if not any(
-            problem.severity == "error" for problem in corpus.problems
-        ):  # Or else it may only follow from those.
+        follows_from_other_errors = any(problem.severity == "error" for problem in corpus.problems)
+        if not follows_from_other_errors:
             corpus.fail(InputError(error.message, corpus.root))
     checks.check_splits(corpus)
+    if kind == "sections":
+        is_one_of_many = data.fold or data.split == "random_clips"  # Such a test split may be one class by chance.
+        checks.check_two_classes(corpus, ["train"] if is_one_of_many else ["train", "test"])
 
 
 def stop_on_errors(corpus: Corpus) -> None:

@@ -2,9 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from rhythmseg.corpus import drafts
 from rhythmseg.corpus.labels import loose, tidy
 from rhythmseg.corpus.recording import PARTS, Corpus, Recording
 from rhythmseg.corpus.twins import twin_names
@@ -69,7 +70,10 @@ def check_labels(corpus: Corpus, kind: str | None) -> None:
             corpus.warn(
                 "is empty, so it says that nothing occurs. If an export failed, repeat it.", recording.labels_file
             )
-        if any(segment.confidence not in (None, 1) for segment in recording.segments):
+        if recording.is_draft:
+            message = f"is still exactly a model's output for {recording.name}, so it can never validate or test."
+            corpus.warn(message, recording.labels_file)
+        elif any(segment.confidence not in (None, 1) for segment in recording.segments):
             corpus.warn("has confidences, so it may hold predictions that nobody has checked.", recording.labels_file)
         repeats = [b for a, b in zip(recording.segments, recording.segments[1:]) if a == b]
         if repeats:
@@ -78,6 +82,25 @@ def check_labels(corpus: Corpus, kind: str | None) -> None:
             )
     if kind != "events":
         check_overlaps(corpus, kind)
+
+
+def one_class_message(label: str) -> str:
+    return (
+        f"has sections of one class only ({label}). Unlabelled time is not scored, so naming that class everywhere "
+        "would score 1. Label the time between as well, for example as `other`, or treat the labels as events."
+    )
+
+
+def check_two_classes(corpus: Corpus, parts: Sequence[str]) -> None:
+    """For sections. `parts` are the splits that need two classes each."""
+    if len(corpus.labels) == 1:
+        corpus.fail(InputError(one_class_message(corpus.labels[0]), corpus.root))
+        return
+    for part in parts:
+        labels = {segment.label for recording in corpus.part(part) for segment in recording.annotated}
+        if len(labels) == 1:
+            message = f"the {part} split has one class only ({labels.pop()}), so naming it everywhere would score 1."
+            corpus.fail(InputError(f"{message} Label more recordings, or change the split.", corpus.root))
 
 
 def check_overlaps(corpus: Corpus, kind: str | None) -> None:
@@ -102,6 +125,10 @@ def _overlaps(segments: list[Segment]) -> Iterator[tuple[Segment, Segment]]:
 
 def check_splits(corpus: Corpus) -> None:
     _check_twins(corpus)
+    try:
+        drafts.refuse([each for each in corpus.recordings if each.is_draft and each.split in PARTS[1:]], "be held out")
+    except InputError as error:
+        corpus.fail(InputError(f"{error.message} Or give them the split train.", corpus.root))
     labels = set(corpus.labels)
     for part in (part for part in PARTS if corpus.part(part)):
         if missing := sorted(labels - {segment.label for each in corpus.part(part) for segment in each.annotated}):

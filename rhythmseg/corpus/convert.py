@@ -1,5 +1,6 @@
 """`convert`: an annotation file in another format."""
 
+import functools
 import sys
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -8,10 +9,12 @@ from rhythmseg import annotations
 from rhythmseg.annotations import Annotation, Format
 from rhythmseg.audio.cache import cached
 from rhythmseg.audio.stream import AudioFile
+from rhythmseg.corpus import drafts
 from rhythmseg.corpus.names import Sounds
 from rhythmseg.errors import InputError, located
 from rhythmseg.files import name_key, write_text
 from rhythmseg.progress import log
+from rhythmseg.timeline.segments import Segment
 
 
 def convert(source: Path, target: str, format_name: str | None, tier: str | None, encoding: str | None) -> None:
@@ -27,17 +30,19 @@ def convert(source: Path, target: str, format_name: str | None, tier: str | None
     else:
         format_ = annotations.format_of(path)
     found = [_completed(annotation, source, sounds, format_, is_alone=not is_many) for annotation in found]
+    # Labels that nobody has checked stay drafts in their new format.
+    found = [replace(each, is_prediction=True) if drafts.is_draft(each.segments, source) else each for each in found]
     if is_folder:
         files = _files_in(path, found, format_.suffix, source)
-        _write({file: format_.write(annotation) for file, annotation in zip(files, found)})
+        _write({file: [annotation] for file, annotation in zip(files, found)}, format_)
         return
     if is_many and not format_.write_many:
         raise InputError(f"holds {len(found)} recordings. Give a folder to write them to.", source)
-    text = annotations.write_many(format_, found) if is_many else format_.write(found[0])
     if is_printed:
-        sys.stdout.write(text)
+        drafts.remember(_drafts_among(found, format_))
+        sys.stdout.write(_text(found, format_))
     else:
-        _write({path: text})
+        _write({path: found}, format_)
 
 
 def _completed(annotation: Annotation, source: Path, sounds: Sounds, format_: Format, is_alone: bool) -> Annotation:
@@ -82,9 +87,22 @@ def _files_in(folder: Path, found: list[Annotation], suffix: str, source: Path) 
     return list(files.values())
 
 
-def _write(texts: dict[Path, str]) -> None:
-    for file in texts:
+def _text(found: list[Annotation], format_: Format) -> str:
+    return annotations.write_many(format_, found) if len(found) > 1 else format_.write(found[0])
+
+
+def _drafts_among(found: list[Annotation], format_: Format) -> list[list[Segment]]:
+    return drafts.as_read_back([annotation for annotation in found if annotation.is_prediction], format_)
+
+
+def _write(files: dict[Path, list[Annotation]], format_: Format) -> None:
+    texts = {file: _text(found, format_) for file, found in files.items()}
+    for file in files:
         if file.exists():
             raise InputError("exists already, and is never replaced. Choose another name.", file)
-    for file, text in texts.items():
-        write_text(file, text)
+    list_in = functools.cache(drafts.DraftList)
+    for file, found in files.items():
+        if unchecked := _drafts_among(found, format_):
+            list_in(file.parent).write(file, texts[file], unchecked)
+        else:
+            write_text(file, texts[file])

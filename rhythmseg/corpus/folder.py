@@ -6,7 +6,7 @@ from pathlib import Path
 from rhythmseg import annotations
 from rhythmseg.annotations import Annotation, BadCollection, NotAnnotations
 from rhythmseg.audio.cache import cached
-from rhythmseg.corpus import index, other_files, subfolders
+from rhythmseg.corpus import drafts, index, other_files, subfolders
 from rhythmseg.corpus.names import Sounds
 from rhythmseg.corpus.recording import Corpus, Recording
 from rhythmseg.errors import InputError, some
@@ -84,7 +84,7 @@ def as_recording(corpus: Corpus, name: str, sound: Path | None, path: Path, anno
                 f"does not say where {last.label!r}, from {last.start:g} s, ends. Without the audio it is left out."
             )
             corpus.warn(message, path, last.line)
-    return Recording(name, sound, path, annotation.segments)
+    return Recording(name, sound, path, annotation.segments, is_draft=drafts.is_draft(annotation.segments, path))
 
 
 def _is_annotation_file(path: Path) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from rhythmseg.config import DataConfig
 from rhythmseg.corpus import PARTS, Corpus, Recording, load_corpus, split_and_check
 from rhythmseg.tables import table
-from rhythmseg.timeline.intervals import UNLABELLED, Intervals
+from rhythmseg.timeline.intervals import UNLABELLED, Intervals, cut_together
 from rhythmseg.timeline.segments import Segment
 
 
@@ -18,7 +18,7 @@ def check(data: DataConfig, kind: str | None) -> Corpus:
     if corpus.recordings and not corpus.has_audio:
         corpus.warn("has labels but no audio, so it can be scored but not trained on.", corpus.root)
     else:
-        split_and_check(corpus, data)
+        split_and_check(corpus, data, kind)
     return corpus
 
 
@@ -87,8 +87,6 @@ def _counts(segments: Iterable[Segment]) -> dict[str, dict[str, Any]]:
 def _unlabelled_seconds(recording: Recording) -> float:
     if not recording.decoded:
         return 0.0
-    labelled = Intervals.of(recording.segments, sorted({segment.label for segment in recording.segments}))
-    edges = np.unique(
-        np.concatenate([labelled.start, labelled.end, [0, recording.end]]).clip(recording.start, recording.end)
-    )
-    return float(np.diff(edges)[labelled.label_at(edges[:-1]) == UNLABELLED].sum())
+    labelled = Intervals.unnamed(recording.annotated)
+    start, end, (labels,) = cut_together(labelled, more_edges=[recording.start, recording.end])
+    return float((end - start)[labels == UNLABELLED].sum())

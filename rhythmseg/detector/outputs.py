@@ -1,90 +1,158 @@
-"""`predict`: where results go, without ever replacing a user's labels."""
+"""Where the results for many audio files go, without ever replacing a user's labels."""
 
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from rhythmseg import annotations
-from rhythmseg.annotations import Annotation, Format, NotAnnotations
+from rhythmseg.annotations import Annotation, Format
 from rhythmseg.audio import stream
 from rhythmseg.audio.stream import AudioFile
-from rhythmseg.errors import InputError
-from rhythmseg.files import composed, find_files, name_key, write_text
-from rhythmseg.progress import log, progress
+from rhythmseg.corpus import drafts, other_files
+from rhythmseg.errors import InputError, explained, located
+from rhythmseg.files import composed, find_files, name_key
+from rhythmseg.progress import log, progress, warn
 from rhythmseg.timeline.segments import Segment
 
 Predict = Callable[[AudioFile], list[Segment]]
 
 
-def predict_files(
-    predict: Predict, inputs: Sequence[Path], folder: Path | None, format_: Format, overwrite: bool
-) -> None:
+class Destination:
+    """The meaning of `--output`, `--format` and `--overwrite`.
+
+    Args:
+        output: A folder, a file with the ending of an annotation format, or None to print.
+        format_name: By default csv, or what the file's ending says.
+        overwrite: Whether a draft that nobody has changed may be replaced.
+    """
+
+    def __init__(self, output: str | None, format_name: str | None, overwrite: bool) -> None:
+        self.path = None if output in (None, "-") else Path(str(output))
+        self.overwrite = overwrite
+        self.format = annotations.format_named(format_name or "csv")
+        self.is_one_file = False
+        self._list_in = cache(drafts.DraftList)
+        if self.path is None or self.path.is_dir():
+            return
+        if self.path.suffix.lower() in annotations.SUFFIXES and not str(output).endswith(("/", "\\")):
+            self.is_one_file = True
+            by_ending = annotations.format_of(self.path)
+            if not format_name:
+                self.format = by_ending
+            elif self.format.suffix != by_ending.suffix:
+                raise InputError(f"must end in {self.format.suffix} for the format {format_name}.", self.path)
+        elif self.path.exists():
+            raise InputError("is a file. Give --output a folder, or a table such as all.csv.", self.path)
+
+    def check(self, file: Path) -> None:
+        """Refuse to write there, if that might lose anything."""
+        if not file.exists():
+            return
+        if not self.overwrite:
+            raise InputError("exists already. Choose another --output, or replace results with --overwrite.", file)
+        if _is_beside_its_audio(file) or not self._list_in(file.parent).is_unchanged(file):
+            raise InputError("may hold your own labels, which are never replaced. Choose another --output.", file)
+
+    def write(self, file: Path | None, text: str, results: Sequence[Annotation]) -> None:
+        labels = drafts.as_read_back(results, self.format)
+        if file is None:
+            drafts.remember(labels)
+            sys.stdout.write(text)
+        else:
+            self.check(file)  # Again, since the file may have been corrected while the model ran.
+            self._list_in(file.parent).write(file, text, labels)
+
+
+def predict_files(predict: Predict, inputs: Sequence[Path], destination: Destination) -> None:
     """One bad file does not stop the rest."""
-
-    def annotate(path: Path) -> Annotation:
-        sound = AudioFile(path)
-        return Annotation(predict(sound), composed(path.name), sound.duration)
-
-    if folder is None:
+    format_, path = destination.format, destination.path
+    if path is None:
         if len(inputs) > 1 or inputs[0].is_dir():
-            raise InputError("several files or a folder need somewhere to go. Add --output FOLDER.")
-        sys.stdout.write(format_.write(annotate(inputs[0])))
+            raise InputError("several files or a folder need somewhere to go. Add --output FOLDER or --output all.csv.")
+        result = _annotate(predict, inputs[0])
+        destination.write(None, format_.write(result), [result])
         return
-    if folder.is_file():
-        raise InputError("is a file. Give --output a folder.", folder)
-    jobs, failures = _jobs(inputs, folder, format_.suffix), 0
-    for source, target in progress(jobs, "Predicting", unit="file"):
+
+    names = _audio_names(inputs)
+    if destination.is_one_file:
+        _check_one_file(path, format_, len(names))
+        destination.check(path)
+    targets = _targets(names, path, format_.suffix)
+    results, failures = [], 0
+    for source in progress(names, "Predicting", unit="file"):
         try:
-            if target.exists() and not overwrite:
-                raise InputError(
-                    "exists already. Choose another --output, or replace results with --overwrite.", target
-                )
-            annotation = annotate(source)
-            if target.exists() and _may_hold_labels(target, format_, annotation):
-                raise InputError("may hold your own labels, which are never replaced. Choose another --output.", target)
-            write_text(target, format_.write(annotation))
+            if destination.is_one_file:
+                results.append(replace(_annotate(predict, source), audio_name=composed(names[source].as_posix())))
+            else:
+                destination.check(targets[source])
+                result = _annotate(predict, source)
+                destination.write(targets[source], format_.write(result), [result])
         except (InputError, OSError) as error:
-            log.error(f"error: {error}")
+            log.error(f"error: {explained(error)}")
             failures += 1
+    if results:
+        text = format_.write_many(results) if format_.write_many else format_.write(results[0])
+        destination.write(path, text, results)
+
     if failures:
-        raise InputError(
-            f"{failures} of {len(jobs)} files were not done." + f" The rest are in {folder}" * (failures < len(jobs))
-        )
-    log.info(f"Wrote {jobs[0][1]}" if len(jobs) == 1 else f"Wrote {len(jobs)} files to {folder}")
+        rest = f" The rest are in {path}" if failures < len(names) else ""
+        raise InputError(f"{failures} of {len(names)} files were not done.{rest}")
+    if destination.is_one_file:
+        log.info(f"Wrote {path}")
+    elif len(targets) == 1:
+        log.info(f"Wrote {next(iter(targets.values()))}")
+    else:
+        log.info(f"Wrote {len(targets)} files to {path}")
 
 
-def _jobs(inputs: Sequence[Path], folder: Path, suffix: str) -> list[tuple[Path, Path]]:
-    sources: dict[Path, Path] = {}
+def _annotate(predict: Predict, path: Path) -> Annotation:
+    sound = AudioFile(path)
+    segments = predict(sound)
+    return Annotation(segments, composed(path.name), sound.duration, is_prediction=True, sample_rate=sound.sample_rate)
+
+
+def _check_one_file(path: Path, format_: Format, count: int) -> None:
+    if count > 1 and not format_.write_many:
+        raise InputError(f"can hold one recording, and there are {count}. Give a folder, or a .csv table.", path)
+
+
+def _audio_names(inputs: Sequence[Path]) -> dict[Path, Path]:
+    """Each audio file, with its path from the folder that was given."""
+    names: dict[Path, Path] = {}
     for path in inputs:
-        found = find_files(path, stream.SUFFIXES) if path.is_dir() else [path]
-        if not found:
+        if not path.is_dir():
+            names[path] = Path(path.name)
+            continue
+        files = find_files(path)
+        for sentence in other_files.passed_over(files):
+            warn(located(sentence, path, None))
+        sounds = [file for file in files if file.suffix.lower() in stream.SUFFIXES]
+        if not sounds:
             raise InputError("holds no audio files. Check the path.", path)
-        sources |= {file: folder / file.relative_to(path if path.is_dir() else path.parent) for file in found}
-    # a.wav and a.mp3 become a.wav.csv and a.mp3.csv.
-    stems = Counter(name_key(str(target.with_suffix(""))) for target in sources.values())
-    jobs: dict[str, tuple[Path, Path]] = {}
-    for source, target in sources.items():
-        target = target.with_suffix(
-            (target.suffix if stems[name_key(str(target.with_suffix("")))] > 1 else "") + suffix
-        )
-        other, _ = jobs.setdefault(name_key(str(target)), (source, target))
+        names |= {file: file.relative_to(path) for file in sounds}
+    return names
+
+
+def _targets(names: dict[Path, Path], folder: Path, suffix: str) -> dict[Path, Path]:
+    """a.wav becomes a.csv. But if there is also an a.mp3, they become a.wav.csv and a.mp3.csv."""
+    stems = Counter(name_key(str(name.with_suffix(""))) for name in names.values())
+    targets: dict[Path, Path] = {}
+    sources: dict[str, Path] = {}
+    for source, name in names.items():
+        stem = name.with_suffix("")
+        target = folder / f"{name if stems[name_key(str(stem))] > 1 else stem}{suffix}"
+        other = sources.setdefault(name_key(str(target)), source)
         if other != source:
-            raise InputError(f"and {other} would both be written to {target}. Give the folder above them.", source)
-    return list(jobs.values())
+            raise InputError(f"and {other} have the same name. Give the folder above them.", source)
+        targets[source] = target
+    return targets
 
 
-def _may_hold_labels(target: Path, format_: Format, new: Annotation) -> bool:
-    """A file beside its audio belongs to a corpus. Elsewhere, a result is one that we would write just as it is."""
-    stem = target.with_suffix("")
-    if stem.is_file() or any(
-        Path(f"{stem}{suffix}").exists() for suffix in {Path(new.audio_name).suffix, *stream.SUFFIXES}
-    ):
-        return True
-    try:
-        old = annotations.read(target, annotations.ALL_TIERS)[0].segments
-    except InputError as error:
-        return not isinstance(error, NotAnnotations)
-    lacks_confidence = format_.has_confidence and any(segment.confidence is None for segment in old)
-    return lacks_confidence or format_.write(replace(new, segments=old)).encode() != target.read_bytes()
+def _is_beside_its_audio(file: Path) -> bool:
+    """Then it belongs to a corpus."""
+    stem = file.with_suffix("")
+    suffixes = [*stream.SUFFIXES, *map(str.upper, stream.SUFFIXES)]
+    return stem.is_file() or any(Path(f"{stem}{suffix}").exists() for suffix in suffixes)

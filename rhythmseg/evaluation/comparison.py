@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from rhythmseg.audio.cache import Excerpt
+from rhythmseg.corpus import drafts
 from rhythmseg.corpus.recording import Recording
 from rhythmseg.detector import Detector
 from rhythmseg.evaluation.clips import cut_clips, tally_clips
@@ -55,6 +56,10 @@ def compare_evidence(
 ) -> Comparison:
     """With thresholds on trial, the scores that do not depend on them are left out."""
     estimate = detector.decoder.decode(evidence, on_trial or detector.thresholds)
+    # Drafts that were made on another machine, or from Python, are known only by being this detector's own output.
+    may_be_a_copy = not on_trial and len(estimate) == len(recording.segments)
+    if may_be_a_copy and drafts.is_copy_of(recording.segments, estimate.segments(detector.labels)):
+        drafts.refuse([recording], "score it")
     if detector.kind == "events":
         candidates = None if on_trial else detector.decoder.decode(evidence, detector.thresholds_for(0))
         return compare_events(estimate, recording, labels, candidates)

@@ -4,12 +4,12 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from rhythmseg.config import Config, flatten, make_config
-from rhythmseg.corpus import Corpus, Recording, load_corpus, split_and_check, stop_on_errors
+from rhythmseg.corpus import Corpus, Recording, checks, drafts, load_corpus, split_and_check, stop_on_errors
 from rhythmseg.corpus.demo import demo_corpus
 from rhythmseg.detector import Detector
 from rhythmseg.errors import InputError, some
 from rhythmseg.evaluation.seen import recover_fingerprints, refuse_seen
-from rhythmseg.progress import log
+from rhythmseg.progress import log, warn
 
 MAY_CHANGE = ("data", "trainer", "wandb", "seed")
 
@@ -40,6 +40,9 @@ def held_out(model: Detector, overrides: dict[str, Any], part: str) -> list[Reco
         split_and_check(corpus, data)
     stop_on_errors(corpus)
     recordings = corpus.part(part) if is_split_again else _choose(model, corpus, part, is_own="root" not in given)
+    drafts.refuse([recording for recording in recordings if recording.is_draft], "validate or test")
+    if model.kind == "sections":
+        _check_two_classes(model, recordings)
     labels = {segment.label for recording in recordings for segment in recording.segments}
     if not recordings or (labels and labels.isdisjoint(model.labels)):
         remedy = "Check data.root, or map the labels with data.labels."
@@ -48,6 +51,13 @@ def held_out(model: Detector, overrides: dict[str, Any], part: str) -> list[Reco
     refuse_seen(model.history, recordings, part, "Remove them, or leave out data.root to use the model's own split.")
     log.info(f"Using {len(recordings)} recordings of {corpus.root}")
     return recordings
+
+
+def _check_two_classes(model: Detector, recordings: list[Recording]) -> None:
+    if len(model.labels) == 1:
+        raise InputError(f"this model {checks.one_class_message(model.labels[0])}")
+    if len({segment.label for recording in recordings for segment in recording.annotated}) == 1:
+        warn("these recordings have one class only, so a model that named it everywhere would score 1.")
 
 
 def _choose(model: Detector, corpus: Corpus, part: str, is_own: bool) -> list[Recording]:

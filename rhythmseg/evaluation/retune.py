@@ -25,6 +25,7 @@ def tune(detector: Detector, overrides: dict[str, Any]) -> Scores:
     detector.float32 |= with_overrides(detector, settings).wants_float32
     recordings = held_out(detector, settings, "val")
     validation = Validation(detector, recordings, evidence=cached_evidence)
+    validation.scores()  # It refuses labels that are the detector's own output, while the thresholds still show that.
     detector.thresholds = given or validation.search()
 
     known = {each.digest for each in detector.history.recordings}

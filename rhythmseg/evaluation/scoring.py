@@ -4,13 +4,13 @@ import math
 from pathlib import Path
 from typing import Any
 
-from rhythmseg.corpus import Corpus, Recording, checks, group_labels, labels, pairing, stop_on_errors
-from rhythmseg.errors import some
+from rhythmseg.corpus import Corpus, Recording, checks, drafts, group_labels, labels, pairing, stop_on_errors
+from rhythmseg.errors import InputError, located, some
 from rhythmseg.evaluation import coverage
 from rhythmseg.evaluation.comparison import compare_events, compare_sections, labels_to_score
 from rhythmseg.evaluation.scorer import Scorer
 from rhythmseg.evaluation.tally import Scores
-from rhythmseg.progress import log, progress
+from rhythmseg.progress import log, progress, warn
 from rhythmseg.timeline.intervals import Intervals
 
 
@@ -22,6 +22,7 @@ def score(
     tier: str | None,
     partial: bool,
     encoding: str | None = None,
+    allow_drafts: bool = False,
 ) -> Scores:
     """With `partial`, recordings that only one side has are left out instead of refused."""
     sides = truth, found = pairing.read_sides(reference, estimate, tier, encoding)
@@ -34,6 +35,10 @@ def score(
     for sentence in truth.grouping():
         log.info(sentence)
     pairs = pairing.pair(truth, found, partial)
+    if not allow_drafts:
+        _refuse_drafts([true for true, _ in pairs])
+    if kind == "sections":
+        _check_two_classes(truth, pairs)
     _warn_of_mismatches(pairs, truth.labels, found.labels)
     scorer = Scorer(labels_to_score([], [recording for pair in pairs for recording in pair]))
     for true, estimated in progress(pairs, "Scoring", unit="file"):
@@ -43,6 +48,24 @@ def score(
         else:
             scorer.add(true, compare_events(intervals, true, scorer.labels, candidates=intervals))
     return scorer.scores() | _unscored(truth, found, pairs, kind)
+
+
+def _refuse_drafts(references: list[Recording]) -> None:
+    try:
+        drafts.refuse([recording for recording in references if recording.is_draft], "be the reference")
+    except InputError as error:
+        raise InputError(f"{error.message} To compare two models with each other, add --allow-drafts.") from None
+
+
+def _check_two_classes(truth: Corpus, pairs: list[pairing.Pair]) -> None:
+    true_labels = {segment.label for true, _ in pairs for segment in true.annotated}
+    found_labels = {segment.label for _, found in pairs for segment in found.segments}
+    if len(true_labels) != 1:
+        return
+    message = checks.one_class_message(min(true_labels))
+    if found_labels == true_labels:
+        raise InputError(message, truth.root)
+    warn(located(message, truth.root, None))
 
 
 def _unscored(truth: Corpus, found: Corpus, pairs: list[pairing.Pair], kind: str) -> Scores:

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import numpy as np
 
 from rhythmseg.audio.stream import AudioFile
-from rhythmseg.corpus import Recording, labels_for
+from rhythmseg.corpus import Recording, drafts, labels_for
 from rhythmseg.detector import Detector
 from rhythmseg.evaluation.comparison import labels_to_score
 from rhythmseg.evaluation.events import NO_MATCH, match
@@ -19,7 +19,6 @@ from rhythmseg.progress import log
 from rhythmseg.report import media
 from rhythmseg.report.page import write_page
 from rhythmseg.timeline.intervals import UNLABELLED, Intervals, cut_together
-from rhythmseg.timeline.segments import are_alike
 
 LONGEST_EMBEDDED = 3600  # Seconds, which come to about 20 MB.
 SHORTEST_DISAGREEMENT = 0.5  # Seconds.
@@ -42,8 +41,8 @@ def report(
         encoding = encoding or model.config.data.encoding
         truth = labels_for(audio, labels_file, tier, model.history.grouping, model.kind, encoding)
     segments = model.predict(file, threshold=threshold)
-    if truth and segments and are_alike(truth.segments, segments):
-        log.warning(f"warning: {truth.labels_file} holds just what the model finds, so it is no reference.")
+    if truth and (truth.is_draft or drafts.is_copy_of(truth.segments, segments)):
+        log.warning(f"warning: {truth.labels_file} is still exactly a model's output, so it is no reference.")
         truth = None
     labels = labels_to_score(model.labels, [truth] if truth else [])
     found = Intervals.of(segments, labels)

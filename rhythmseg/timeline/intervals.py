@@ -33,6 +33,11 @@ class Intervals:
         )
 
     @staticmethod
+    def unnamed(segments: Sequence[Segment]) -> Intervals:
+        """For when only the times matter."""
+        return Intervals.of(segments, sorted({segment.label for segment in segments}))
+
+    @staticmethod
     def join(parts: Sequence[Intervals]) -> Intervals:
         return Intervals(*(np.concatenate(column) for column in zip(*(part.columns for part in parts))))
 

@@ -25,7 +25,7 @@ def training_corpus(config: Config, kind: str, earlier_split: dict[str, str]) ->
     corpus = load_corpus(replace(data, root=str(root)), kind, config.frontend.sample_rate)
     if keep_earlier_split(corpus, earlier_split):
         data = replace(data, split=None, fold=None)
-    split_and_check(corpus, data)
+    split_and_check(corpus, data, kind)
     for sentence in corpus.grouping():
         log.info(sentence)
     for part in "train", "val":
