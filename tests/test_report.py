@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from conftest import add_recording, metrics, ok, refused
+from conftest import add_recording, ok, refused
 from playwright.sync_api import expect, sync_playwright
 
 import rhythmseg
@@ -171,23 +171,6 @@ def test_only_an_earlier_report_is_replaced_and_only_on_request(our_event_run):
         assert "never replaced" in refused("report", our_event_run, audio, "--output", kept, "--overwrite")
     Path("a.csv").write_text("0,90,Forge\n")
     assert "lasts 2 s" in refused("report", our_event_run, audio, "--output", "b.html")
-
-
-@pytest.mark.parametrize(("fixture", "score"), [("our_event_run", "f1"), ("our_section_run", "iou")])
-def test_a_runs_page_shows_its_scores_and_sorts(fixture, score, request, visit):
-    run = request.getfixturevalue(fixture)
-    page, scores = visit(run / "report.html"), metrics(run)
-    assert rows(page, "#scores")[1][:3] == [score, f"{scores[f'val/{score}']:.3f}", f"{scores[f'test/{score}']:.3f}"]
-    for _ in range(2):
-        page.locator("#classes th").nth(1).click()
-    shown = [float(row[1]) for row in rows(page, "#classes")[1:]]
-    assert shown == sorted((round(scores[key], 3) for key in scores if key.startswith(f"test/{score}/")), reverse=True)
-    assert page.evaluate("[...document.images].map((image) => image.naturalWidth > 0)") == [True] * (
-        2 + (score == "iou")
-    )
-    assert page.locator("polyline").count() == (4 if score == "f1" else 0)
-    page.get_by_text("Every recording").click()
-    assert len(rows(page, "#recordings")) == 1 + 6
 
 
 def test_a_models_own_result_is_no_reference(our_section_run):

@@ -71,7 +71,8 @@ class KeepBest(Callback):
         self.interval = interval
         self.path = path
         self.score = -math.inf
-        self.step = 0
+        self.step = 0  # At which the best score was first reached.
+        self.kept_step = 0
         self.weights: dict[str, torch.Tensor] = {}
         self.missed_step: int | None = None
 
@@ -97,6 +98,7 @@ class KeepBest(Callback):
         names = module.model.task.monitored
         score = sum(scores.get(name) or 0.0 for name in names)
         if score >= self.score:  # Of equals, the weights that trained longer.
+            self.kept_step = step
             self.weights = {name: value.to("cpu", copy=True) for name, value in module.model.state_dict().items()}
             if trainer.is_global_zero:
                 contents = storage.model_contents(module.model, module.thresholds, module.history)
@@ -105,16 +107,20 @@ class KeepBest(Callback):
             self.score = score
             self.step = step
         log.info(f"Step {step}: val/{' + '.join(names)} {score:.3f} (best {self.score:.3f})")
-        if step - self.step >= self.patience * self.interval:
+        if self.is_out_of_patience(step):
             log.info("Stopping early: validation no longer improves.")
             trainer.should_stop = True
 
+    def is_out_of_patience(self, step: int) -> bool:
+        return bool(self.weights) and step - self.step >= self.patience * self.interval
+
     def state_dict(self) -> dict[str, Any]:
-        return {"score": self.score, "step": self.step, "weights": self.weights}
+        return {"score": self.score, "step": self.step, "kept_step": self.kept_step, "weights": self.weights}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.score = state["score"]
         self.step = state["step"]
+        self.kept_step = state.get("kept_step", self.step)
         self.weights = state["weights"]
 
 

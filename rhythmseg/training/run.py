@@ -143,6 +143,8 @@ def _train(
     return {
         "steps": trainer.global_step,
         "best_step": training.best.step,
+        "kept_step": training.best.kept_step or trainer.global_step,
+        "stopped_by": training.stopped_by(),
         "training_seconds": round(training.budget.elapsed, 1),
         "audio_seconds": round(windows * config.training_seconds, 1),
         "hardware": f"{fabric.world_size} × {describe(fabric.device)}, {trainer.precision}",

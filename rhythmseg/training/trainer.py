@@ -59,6 +59,15 @@ class Training:
     budget: Budget
     best: KeepBest
 
+    def stopped_by(self) -> str:
+        """What ended training: `steps`, `patience`, `time`, or else a `callback` of the user's."""
+        if self.trainer.global_step == self.trainer.max_steps:
+            return "steps"
+        if self.best.is_out_of_patience(self.trainer.global_step):
+            return "patience"
+        remaining = self.budget.time_remaining()
+        return "time" if remaining is not None and remaining <= 0 else "callback"
+
 
 class Checkpoints(TorchCheckpointIO):
     """Lightning's own save passes through the system's temporary folder, so it is not atomic across disks."""
