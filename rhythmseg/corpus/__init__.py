@@ -7,7 +7,7 @@ from pathlib import Path
 from rhythmseg import annotations
 from rhythmseg.audio.cache import cached
 from rhythmseg.config import DataConfig
-from rhythmseg.corpus import checks, folder, index, labels, other_files, ring, splits, subfolders
+from rhythmseg.corpus import checked, checks, folder, index, labels, other_files, ring, splits, subfolders
 from rhythmseg.corpus.recording import PARTS, Corpus, Problem, Recording
 from rhythmseg.errors import InputError, located, some
 from rhythmseg.files import check_encoding, find_files, name_key
@@ -30,7 +30,7 @@ def read_labels(
     if encoding:
         check_encoding(encoding)
     files = find_files(root)
-    instances = ring.instance_files(files)
+    instances = ring.instance_files([path for path in files if not checked.is_checked_file(path)])
     corpus = Corpus(root, is_ring=bool(instances))
     if instances:
         ring.find_recordings(corpus, instances, files, encoding)
@@ -38,6 +38,7 @@ def read_labels(
         folder.find_recordings(corpus, files, folder.Reading(tier, encoding, predictions, audio_names))
     for sentence in other_files.passed_over(files):
         corpus.warn(sentence, root)
+    checked.apply(corpus, files, encoding)
     index.apply_index(corpus, files, encoding)
     for recording in corpus.recordings:
         checks.keep_usable_labels(corpus, recording)
@@ -54,6 +55,7 @@ def labels_for(
     elif beside := folder.labels_beside(sound):
         folder.find_recordings(corpus, [sound, *beside], folder.Reading(tier, encoding))
         corpus.recordings = [recording for recording in corpus.recordings if recording.audio_file]
+    checked.apply_beside(corpus, encoding)
     indexes = (parent / index.NAME for parent in sound.absolute().parents)
     if nearest := next(filter(Path.is_file, indexes), None):
         for recording in corpus.recordings:
@@ -91,6 +93,7 @@ def load_corpus(data: DataConfig, kind: str | None, sample_rate: int | None) -> 
     elif kind is None and corpus.choice in ("jangdan", "pansori7"):
         kind = "sections"
     checks.check_labels(corpus, kind)
+    checked.check(corpus)
     return corpus
 
 
@@ -98,6 +101,7 @@ def group_labels(corpus: Corpus, choice: object) -> None:
     written = corpus.labels
     corpus.choice = choice or ("ring13" if corpus.is_ring else labels.default_choice(written))
     corpus.classes = classes = labels.group(written, corpus.choice)
+    checked.group(corpus, classes | labels.group(checked.named_labels(corpus), corpus.choice))
     for recording in corpus.recordings:
         corpus.left_out += [segment for segment in recording.segments if classes[segment.label] is None]
         recording.segments = [replace(each, label=name) for each in recording.segments if (name := classes[each.label])]
@@ -142,6 +146,7 @@ def _decode(corpus: Corpus, sample_rate: int | None) -> None:
         try:
             recording.decoded = cached(recording.audio_file, sample_rate)
             checks.fit_labels_to_audio(recording)
+            checked.fit_to_audio(recording, checks.SLACK_SECONDS)
         except InputError as error:
             recording.decoded = None
             return error

@@ -6,7 +6,7 @@ from pathlib import Path
 from rhythmseg import annotations
 from rhythmseg.annotations import Annotation, BadCollection, NotAnnotations
 from rhythmseg.audio.cache import cached
-from rhythmseg.corpus import drafts, index, other_files, subfolders
+from rhythmseg.corpus import checked, drafts, index, other_files, subfolders
 from rhythmseg.corpus.names import Sounds
 from rhythmseg.corpus.recording import Corpus, Recording
 from rhythmseg.errors import InputError, some
@@ -54,6 +54,12 @@ def find_recordings(corpus: Corpus, files: list[Path], reading: Reading) -> None
             else:
                 corpus.fail(error)
                 unreadable.add(name_key(stem))
+    # Audio in which events were only rejected has no label file.
+    checked_files = {checked.owner_key(path): path for path in files if checked.is_checked_file(path)}
+    for key in sounds.by_key.keys() - recordings.keys() - unreadable if checked_files else ():
+        sound = sounds.files(key)[0]
+        if checked_file := checked_files.get(checked.key(sound)):
+            recordings[key] = Recording(composed(sound.relative_to(corpus.root).as_posix()), sound, checked_file, [])
     corpus.recordings = [recordings[key] for key in sorted(recordings)]
     unlabelled_keys = sorted(sounds.by_key.keys() - recordings.keys() - unreadable)
     unlabelled = [path for key in unlabelled_keys for path in sounds.files(key)]
@@ -88,7 +94,9 @@ def as_recording(corpus: Corpus, name: str, sound: Path | None, path: Path, anno
 
 
 def _is_annotation_file(path: Path) -> bool:
-    return path.suffix.lower() in annotations.SUFFIXES and path.name.lower() != index.NAME
+    if path.name.lower() == index.NAME or checked.is_checked_file(path):
+        return False
+    return path.suffix.lower() in annotations.SUFFIXES
 
 
 def _may_yield(path: Path) -> bool:

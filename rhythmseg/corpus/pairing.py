@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rhythmseg import annotations
-from rhythmseg.corpus import checks, read_labels, ring
+from rhythmseg.corpus import checked, checks, read_labels, ring
 from rhythmseg.corpus.folder import Reading, as_recording
 from rhythmseg.corpus.names import Sounds, endings
 from rhythmseg.corpus.recording import Corpus, Recording
@@ -64,7 +64,9 @@ def _read(path: Path, reading: Reading) -> Corpus:
         name = annotation.audio_name or sounds.stem_for(path)
         sound = sounds.file_for(annotation, path, is_alone=len(found) == 1)
         corpus.recordings.append(as_recording(corpus, name, sound, path, annotation))
-        checks.keep_usable_labels(corpus, corpus.recordings[-1])
+    checked.apply_beside(corpus, reading.encoding)
+    for recording in corpus.recordings:
+        checks.keep_usable_labels(corpus, recording)
     return corpus
 
 

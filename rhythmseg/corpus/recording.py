@@ -2,19 +2,40 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from rhythmseg.audio.cache import CachedAudio
 from rhythmseg.errors import InputError, located
+from rhythmseg.timeline.intervals import Intervals
 from rhythmseg.timeline.segments import Segment
+from rhythmseg.timeline.stretches import Stretches
 
 PARTS = ("train", "val", "test")
+ALL_LABELS = "*"
 
 
 @dataclass
 class Recording:
-    """Only the stretch from `start` to `end` was annotated. A clip has one label for all of it."""
+    """An audio file with its labels, or a stretch of one.
+
+    Args:
+        name: The audio's path in the corpus.
+        audio_file, labels_file: Where they were found.
+        segments: The true sections or events. One outside the checked time is a single accepted one.
+        performer, piece, split: From recordings.csv, or from the split.
+        start, end: The annotated stretch. Nothing outside it is learnt or scored.
+        is_clip: Whether it has one label for all of it.
+        is_draft: Whether its labels are still exactly a model's output.
+        decoded: Its sound, once that has been read.
+        checked: The stretches that a person has gone through, each for one label or for ALL_LABELS.
+            None says that the whole annotated stretch is checked, for all labels.
+        rejected: Events that are known not to be of their label.
+        checked_file: Where `checked` was found.
+    """
 
     name: str
     audio_file: Path | None
@@ -26,8 +47,11 @@ class Recording:
     start: float = 0.0
     end: float = math.inf
     is_clip: bool = False
-    is_draft: bool = False  # Its labels are still exactly a model's output.
+    is_draft: bool = False
     decoded: CachedAudio | None = None
+    checked: list[Segment] | None = None
+    rejected: list[Segment] = field(default_factory=list)
+    checked_file: Path | None = None
 
     @property
     def audio(self) -> CachedAudio:
@@ -47,6 +71,43 @@ class Recording:
     @property
     def seconds(self) -> float:
         return self.end - self.start if self.decoded else 0.0
+
+    def checked_time(self, label: str = ALL_LABELS) -> Stretches:
+        """Where every occurrence of the label is marked. By default, where those of any label at all are."""
+        annotated = Stretches.between(self.start, self.end)
+        if self.checked is None:
+            return annotated
+        return annotated & Stretches.of(
+            (row.start, row.end) for row in self.checked if row.label in (label, ALL_LABELS)
+        )
+
+    def checked_for_each(self, labels: Sequence[str]) -> Stretches:
+        """The time that is checked for every one of these labels."""
+        shared = self.checked_time(labels[0] if labels else ALL_LABELS)
+        for label in labels[1:] if self.checked else []:
+            shared &= self.checked_time(label)
+        return shared
+
+    def checked_seconds(self, label: str = ALL_LABELS) -> float:
+        """Infinite if all is checked and the length of the audio is not known."""
+        return self.checked_time(label).seconds
+
+    def is_checked(self, event: Segment) -> bool:
+        """Whether its centre lies in time that is checked for its label."""
+        return bool(self.checked_time(event.label).hold(np.array((event.start + event.end) / 2)))
+
+    def counted(self, events: Intervals, labels: Sequence[str]) -> tuple[np.ndarray, Intervals]:
+        """The rows of the events that are centred in their label's checked time, and those events cut to it."""
+        if self.checked is None or not len(events):
+            return self.checked_time().counted(events)
+        rows, parts = [], []
+        for label in np.unique(events.label):
+            of_label = np.flatnonzero(events.label == label)
+            inside, cut = self.checked_time(labels[label]).counted(events[of_label])
+            rows.append(of_label[inside])
+            parts.append(cut)
+        order = np.concatenate(rows).argsort()
+        return np.concatenate(rows)[order], Intervals.join(parts)[order]
 
 
 @dataclass(frozen=True)

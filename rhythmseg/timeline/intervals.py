@@ -45,6 +45,10 @@ class Intervals:
     def columns(self) -> tuple[np.ndarray, ...]:
         return self.start, self.end, self.label, self.confidence
 
+    @property
+    def centre(self) -> np.ndarray:
+        return (self.start + self.end) / 2
+
     def __len__(self) -> int:
         return len(self.start)
 
@@ -65,8 +69,7 @@ class Intervals:
         return Intervals(self.start / rate, self.end / rate, self.label, self.confidence)
 
     def is_centred_in(self, start: float, end: float) -> np.ndarray:
-        centre = (self.start + self.end) / 2
-        return (start <= centre) & (centre < end)
+        return (start <= self.centre) & (self.centre < end)
 
     def centred_in(self, start: float, end: float) -> Intervals:
         return self[self.is_centred_in(start, end)]
