@@ -19,7 +19,8 @@ import soxr
 from tabulate import tabulate
 
 from rhythmseg.audio.cache import cached
-from rhythmseg.audio.fingerprint import Fingerprint, fingerprint_of
+from rhythmseg.audio.fingerprint import RATE as FINGERPRINT_RATE
+from rhythmseg.audio.fingerprint import SAMPLES_IN_A_WORD, Fingerprint, fingerprint_of
 from rhythmseg.audio.recognition import SoundIndex
 from rhythmseg.audio.stream import SUFFIXES, AudioFile
 from rhythmseg.files import find_files
@@ -72,6 +73,25 @@ def show_false_matches(files: list[Path], index: SoundIndex) -> None:
     print(f"A model would store {size / hours / 1000:.0f} kB for each hour.")
 
 
+def show_alike_clips(files: list[Path], seconds: int) -> None:
+    """As if each recording were cut into clips, which are easier to mistake."""
+    sources, clips = [], []
+    for path in files:
+        audio = cached(path, None)
+        fingerprint = audio.fingerprint()
+        for start in range(0, int(audio.duration) - seconds, seconds):
+            sources.append(path)
+            clips.append(fingerprint.between(start, start + seconds - SAMPLES_IN_A_WORD / FINGERPRINT_RATE))
+    index = SoundIndex([clip.sketch() for clip in clips])
+    pairs = set()
+    for number, clip in enumerate(clips):
+        for twin in index.twins_of(clip, itself=number):
+            if sources[twin] != sources[number]:
+                pairs.add((min(number, twin), max(number, twin)))
+    folders = Counter(sources[first].parent.name for first, _ in pairs)
+    print(f"{len(clips)} clips of {seconds} s: {len(pairs)} pairs from different recordings match. {dict(folders)}")
+
+
 def show_cost(files: list[Path]) -> None:
     decoding = fingerprinting = hours = 0.0
     for path in files:
@@ -120,6 +140,8 @@ def main() -> None:
     index = SoundIndex([cached(path, None).fingerprint().sketch() for path in files])
     show_false_matches(files, index)
     if chosen:
+        for seconds in 2, 10, 30:
+            show_alike_clips(files, seconds)
         show_cost([files[number] for number in chosen])
         show_recall(files, chosen, index, rng)
 

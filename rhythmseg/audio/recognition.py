@@ -13,7 +13,7 @@ SHORTER_SECONDS, LEAST_OVERLAP = (0.6, 4, 10, 120), (0.5, 3.2, 6, 30)
 SHARE_THAT_AGREES, ENOUGH_SECONDS = 0.9, 30
 # The share of firm bits that may differ in a stretch of so many seconds. Two performances that were rendered with
 # the same samples can sound alike for a few seconds, so a short stretch must agree more closely.
-ERROR_SECONDS, MOST_ERRORS = (0.5, 2, 5, 10, 30), (0.02, 0.06, 0.075, 0.085, 0.10)
+ERROR_SECONDS, MOST_ERRORS = (0.5, 2, 5, 10, 30), (0.02, 0.06, 0.075, 0.085, 0.125)
 
 SHORT_SECONDS = 60  # A shorter recording has few words, so more spellings of each are looked up.
 WEAK_BITS_WHEN_LONG = 2
