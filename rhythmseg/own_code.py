@@ -4,6 +4,7 @@ import hashlib
 import importlib
 import importlib.util
 import inspect
+import shlex
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -47,9 +48,10 @@ class OwnCode:
     def for_stored_model(self, config: Config, checksums: dict[str, str], file: Path) -> "OwnCode":
         """Those of these classes that the model needs. Its file names them, but the user must name them again."""
         named = own_names(config)
-        missing = {role: name for role, name in named.items() if role not in self.checksums}
+        # A class from a script or a notebook has to be put in a file first.
+        missing = {role: name.replace("__main__:", "FILE.py:") for role, name in named.items() if role not in self.sources}
         if missing:
-            options = " ".join(f"--{role} {name!r}" for role, name in missing.items())
+            options = " ".join(f"--{role} {shlex.quote(name)}" for role, name in missing.items())
             arguments = ", ".join(f"{role}={name!r}" for role, name in missing.items())
             raise InputError(
                 f"was made with a {' and a '.join(missing)} from outside rhythmseg, and opening a model never runs "

@@ -2,7 +2,9 @@ import contextlib
 import io
 import json
 import os
+import shutil
 import sys
+from pathlib import Path
 from dataclasses import dataclass
 
 import numpy as np
@@ -152,3 +154,24 @@ def event_run(motifs, tmp_path_factory):
     settings = ["data.batch_size=8", "trainer.max_steps=200", "trainer.accelerator=cpu"]
     ok("fit", "--config", "yolo", f"data.root={motifs}", f"run_dir={folder}", *settings)
     return folder
+
+
+# Settings for `--config framewise` that train in a second, on the corpus of `tones`.
+TINY = ["network.name=mine.py:Tiny", "data.root=tones", "window.seconds=2", "window.stride=1", "data.batch_size=2"]
+TINY += ["frontend.kind=mel", "frontend.bins=16", "data.pitch_shift=0", "optimizer.lr=0.05", "trainer.accelerator=cpu"]
+
+
+@pytest.fixture
+def tones():
+    """Six short recordings of a low and a high tone in noise, and the user's own classes in mine.py."""
+    shutil.copy(Path(__file__).with_name("own_classes.py"), "mine.py")
+    Path("tones").mkdir()
+    for number in range(6):
+        rng, samples, rows = np.random.default_rng(number), noise(6, seed=100 + number), []
+        for second in range(6):
+            label, hertz = [("low", 300), ("v1.2", 2500)][(second + number) % 2]
+            start = second + round(rng.uniform(0, 0.3), 2)
+            samples[round(start * 8000) :][:4800] += 0.3 * np.sin(np.arange(4800) * hertz * rng.uniform(0.9, 1.1) / 1273)
+            rows.append(f"{start},{start + 0.6},{label}\n")
+        soundfile.write(f"tones/{number}.wav", samples, 8000)
+        Path(f"tones/{number}.csv").write_text("".join(rows))

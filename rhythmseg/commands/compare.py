@@ -1,4 +1,4 @@
-"""Make one table of any runs, with the seeds and folds of a config as mean ± sd."""
+"""Make one table of any runs, with seeds and folds as mean ± sd, and the differences between configs."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
