@@ -49,7 +49,9 @@ class OwnCode:
         """Those of these classes that the model needs. Its file names them, but the user must name them again."""
         named = own_names(config)
         # A class from a script or a notebook has to be put in a file first.
-        missing = {role: name.replace("__main__:", "FILE.py:") for role, name in named.items() if role not in self.sources}
+        missing = {
+            role: name.replace("__main__:", "FILE.py:") for role, name in named.items() if role not in self.sources
+        }
         if missing:
             options = " ".join(f"--{role} {shlex.quote(name)}" for role, name in missing.items())
             arguments = ", ".join(f"{role}={name!r}" for role, name in missing.items())

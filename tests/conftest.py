@@ -4,8 +4,8 @@ import json
 import os
 import shutil
 import sys
-from pathlib import Path
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -171,7 +171,9 @@ def tones():
         for second in range(6):
             label, hertz = [("low", 300), ("v1.2", 2500)][(second + number) % 2]
             start = second + round(rng.uniform(0, 0.3), 2)
-            samples[round(start * 8000) :][:4800] += 0.3 * np.sin(np.arange(4800) * hertz * rng.uniform(0.9, 1.1) / 1273)
+            samples[round(start * 8000) :][:4800] += 0.3 * np.sin(
+                np.arange(4800) * hertz * rng.uniform(0.9, 1.1) / 1273
+            )
             rows.append(f"{start},{start + 0.6},{label}\n")
         soundfile.write(f"tones/{number}.wav", samples, 8000)
         Path(f"tones/{number}.csv").write_text("".join(rows))

@@ -1,6 +1,5 @@
 """`fit` from Python, the user's own classes, grids, and what a run's folder owns up to."""
 
-import errno
 import json
 import resource
 import signal
@@ -67,7 +66,12 @@ def test_a_model_never_imports_the_code_that_it_names():
     assert Path("run/code/network.py").read_text() == source
     assert weights("run")["network.output.weight"].shape == (2, 16, 5)
     Path("mine.py").write_text(f"{source}\nPath('imported').touch()\n")
-    for command in ["test", "run"], ["tune", "run"], ["predict", "run", "tones/0.wav"], ["report", "run", "tones/0.wav"]:
+    for command in (
+        ["test", "run"],
+        ["tune", "run"],
+        ["predict", "run", "tones/0.wav"],
+        ["report", "run", "tones/0.wav"],
+    ):
         assert "--network mine.py:Tiny --task mine.py:SquaredError" in refused(*command)
     assert "--network" in refused("fit", "--config", "yolo", "data.root=tones", "start_from=run")
     assert not Path("imported").exists()
@@ -97,7 +101,14 @@ def test_a_mistake_in_ones_own_code_gets_a_message_and_leaves_no_run(setting, me
 def test_a_config_names_callbacks_and_loggers():
     stop = "{class: EarlyStopping, monitor: val/map, mode: max, patience: 1, min_delta: 1}"
     callbacks = f"callbacks=[{stop}, {{class: 'mine.py:EpochCounter', file: epochs}}, ModelCheckpoint]"
-    ok(*fit(callbacks, "loggers=[{class: CSVLogger, name: more}]", "trainer.max_steps=99", "trainer.limit_train_batches=3"))
+    ok(
+        *fit(
+            callbacks,
+            "loggers=[{class: CSVLogger, name: more}]",
+            "trainer.max_steps=99",
+            "trainer.limit_train_batches=3",
+        )
+    )
     assert (Path("epochs").read_text(), Run(Path("run")).read("run.json")["steps"]) == ("2", 6)
     assert len(list(Path("run").glob("ModelCheckpoint/*.ckpt"))) == 1
     assert "test/f1" in Path("run/CSVLogger/more/version_0/metrics.csv").read_text()
