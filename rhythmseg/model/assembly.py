@@ -1,5 +1,7 @@
 """A front-end, a network and a task, put together as a config says."""
 
+import copy
+
 import torch
 from torch import Tensor, nn
 
@@ -64,6 +66,12 @@ class Model(nn.Module):
         output = network(features)
         self.task.check_output(output, windows=len(features), frames=features.shape[3])
         return output.float()
+
+    def try_out(self) -> None:
+        """A mistake in the user's own network is best found before a run's folder is made."""
+        if self.own_code.network:
+            with torch.no_grad():
+                copy.deepcopy(self).eval()(torch.zeros(2, self.task.training_frames * self.task.grid.hop))
 
     def _check_that_the_parts_fit(self) -> None:
         network, bins, frames = self.network, self.config.frontend.bins, self.task.windowing.frames

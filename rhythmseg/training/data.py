@@ -82,6 +82,7 @@ class CorpusDataModule(LightningDataModule, ABC):
             raise InputError(f"this network needs a data.batch_size of at least {model.network.smallest_batch}.")
         check_label_lengths(training_labels, model.task)
         model.task.fit(training_labels)
+        model.try_out()
         self._task = copy.deepcopy(model.task)  # Loader workers need one that stays on the CPU.
         return model
 
