@@ -156,6 +156,7 @@ def test_a_run_ended_by_time_is_scored(pansori):
     assert ok("test", "run", "--json").json["test/iou"] == metrics(Path("run"))["test/iou"]
     facts = json.loads(Path("run/run.json").read_text())
     assert facts["steps"] >= facts["best_step"] > 0
+    assert facts["stopped_by"] == "time"
 
 
 def test_it_stops_early_and_keeps_the_best_weights(pansori):
@@ -163,6 +164,7 @@ def test_it_stops_early_and_keeps_the_best_weights(pansori):
     with Path("run/logs/version_0/metrics.csv").open() as file:
         history = [float(row["val/clip_f1"]) for row in csv.DictReader(file) if row["val/clip_f1"]]
     assert "Stopping early" in result.err
+    assert "2 validations in a row brought no better score" in Path("run/report.html").read_text(encoding="utf-8")
     assert np.argmax(history) == len(history) - 3
     assert metrics(Path("run"))["val/clip_f1"] == pytest.approx(max(history))
 

@@ -55,7 +55,7 @@ class EventTally(Tally):
         true_seconds, found_seconds, either_seconds = self.seconds
         total_seconds = true_seconds + found_seconds
         # The timeline that classes share costs digits; a perfect estimate still scores exactly 1.
-        frame_f1 = ratio(2 * (total_seconds - either_seconds), total_seconds).round(7).clip(0, 1)
+        frame_f1 = ratio(2 * (total_seconds - either_seconds), total_seconds).clip(0, 1).round(7)
         on_either_side = true + found > 0
 
         scores = by_class("f1", ratio(2 * hits, true + found), labels, on_either_side)
