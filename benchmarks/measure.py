@@ -23,6 +23,7 @@ class Cost:
     seconds: float
     gigabytes: float
     printed: str
+    cpu_seconds: float
 
 
 def python(*arguments: object) -> Cost:
@@ -36,7 +37,7 @@ def python(*arguments: object) -> Cost:
         err.seek(0)
         if status:
             sys.exit(err.read())
-        return Cost(seconds, usage.ru_maxrss * 1024 / 1e9, out.read())
+        return Cost(seconds, usage.ru_maxrss * 1024 / 1e9, out.read(), usage.ru_utime + usage.ru_stime)
 
 
 def _endless(corpus: Path) -> Iterator[np.ndarray]:

@@ -11,6 +11,7 @@ __version__ = "0.2.0"
 # Each name is imported when it is first used, since torch and Lightning take seconds to load.
 _PUBLIC = {
     "rhythmseg.loading": ["load"],
+    "rhythmseg.examples.matcher": ["find"],
     "rhythmseg.detector": ["Detector"],
     "rhythmseg.training.experiment": ["fit"],
     "rhythmseg.training.building": ["build"],

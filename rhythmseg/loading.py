@@ -4,6 +4,7 @@ from os import PathLike
 from pathlib import Path
 
 from rhythmseg.detector import Detector
+from rhythmseg.examples.matcher import Matcher
 from rhythmseg.model import storage
 from rhythmseg.model.hardware import pick_device
 from rhythmseg.model.trained import TrainedModel
@@ -25,6 +26,8 @@ def load(
     file = model_file(Path(path))
     target = pick_device(device)
     contents = storage.read(file)
+    if "templates" in contents:
+        return Matcher.restore(contents, file).to(target)
     model, thresholds, history = storage.restore(contents, file, OwnCode.given(network, task))
     if not contents.get("is_tuned", True):
         log.warning(f"warning: the thresholds of {file} are not tuned yet. `rhythmseg tune` does that.")

@@ -1,7 +1,9 @@
 """Options and output that several commands have in common."""
 
+import contextlib
 import gc
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -45,16 +47,22 @@ def add_settings(parser: ArgumentParser, examples: str) -> None:
     parser.set_defaults(takes_overrides=True)
 
 
-def open_model(args: Namespace, device: str | None) -> "Detector":
+@contextlib.contextmanager
+def quick_imports() -> Iterator[None]:
     """Importing torch makes a million objects and no garbage, so searching them for some would only cost a second."""
     gc.disable()
     try:
-        from rhythmseg.loading import load
-
-        return load(args.model, device, args.network, args.task)
+        yield
     finally:
         gc.freeze()
         gc.enable()
+
+
+def open_model(args: Namespace, device: str | None) -> "Detector":
+    with quick_imports():
+        from rhythmseg.loading import load
+
+        return load(args.model, device, args.network, args.task)
 
 
 def show_scores(scores: dict[str, Any], parts: list[str], as_json: bool) -> None:

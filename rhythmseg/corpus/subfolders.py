@@ -36,7 +36,7 @@ def as_clips(sounds: list[Path], root: Path) -> list[Recording]:
     """Each sound as a clip of its folder's class. Empty unless there are two classes or more."""
     paths = [path.relative_to(root) for path in sounds]
     has_splits = _are_in_split_folders(paths)
-    classes = [_class_of(path, has_splits) for path in paths]
+    classes = [class_of(path, has_splits) for path in paths]
     if len(set(classes) - {""}) < 2:
         return []
     if strays := [path for path, name in zip(paths, classes) if not name]:
@@ -64,7 +64,7 @@ def _split_of(path: Path) -> str:
     return "" if depth is None else SPLIT_NAMES[path.parts[depth].lower()]
 
 
-def _class_of(path: Path, has_splits: bool) -> str:
+def class_of(path: Path, has_splits: bool) -> str:
     """From `class/a.wav`, `train/class/a.wav` or `class/train/a.wav`."""
     folders = list(path.parent.parts)
     depth = _split_depth(path)

@@ -26,7 +26,7 @@ class KnownRecording:
         fingerprint: A sketch of how the stretch sounds, as text. Models of format 1 and 2 have none.
         performer, piece: Its groups, where the corpus gave them.
         tuned_later: Whether it was met in `tune`, and not in `fit`.
-        inherited: Whether it was met by the model that this one started from.
+        inherited: Whether it was met by the model that this one started from, or gave `find` an example.
     """
 
     file: str

@@ -7,6 +7,7 @@ from rhythmseg.config import Config, flatten, make_config
 from rhythmseg.corpus import Corpus, Recording, checks, drafts, load_corpus, split_and_check, stop_on_errors
 from rhythmseg.corpus.demo import demo_corpus
 from rhythmseg.detector import Detector
+from rhythmseg.detector.history import History
 from rhythmseg.errors import InputError, some
 from rhythmseg.evaluation.seen import recover_fingerprints, refuse_seen
 from rhythmseg.progress import log, warn
@@ -65,6 +66,8 @@ def _choose(model: Detector, corpus: Corpus, part: str, is_own: bool) -> list[Re
     by_digest = {recording.audio.digest: recording for recording in corpus.recordings}
     by_name = {(recording.name, recording.audio.digest): recording for recording in corpus.recordings}
     own = model.history.own_recordings
+    if not own:
+        return _without_examples(model.history, _given_split(corpus, part))
     stored = [entry for entry in own if entry.split == part]
     missing = [entry.file for entry in stored if entry.digest not in by_digest]
     if is_own and missing:
@@ -79,4 +82,20 @@ def _choose(model: Detector, corpus: Corpus, part: str, is_own: bool) -> list[Re
             replace(each, start=entry.start, end=entry.end, is_clip=True) if is_clip else each
             for each, entry in zip(found, stored)
         ]
+    return _given_split(corpus, part)
+
+
+def _given_split(corpus: Corpus, part: str) -> list[Recording]:
     return corpus.part(part) if any(each.split for each in corpus.recordings) else corpus.recordings
+
+
+def _without_examples(history: History, recordings: list[Recording]) -> list[Recording]:
+    """For a detector that `find` made, which would find each of its examples again."""
+    sources = {known.digest for known in history.recordings if known.split == "train"}
+    others = [recording for recording in recordings if recording.audio.digest not in sources]
+    if left_out := [recording.name for recording in recordings if recording.audio.digest in sources]:
+        if not others:
+            remedy = "Give data.root=FOLDER with other labelled recordings."
+            raise InputError(f"the examples come from {some(left_out)}, so a score there would flatter them. {remedy}")
+        warn(f"leaving out {some(left_out)}, from which the examples come.")
+    return others

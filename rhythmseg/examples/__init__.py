@@ -1,0 +1,1 @@
+"""Finding motifs and sounds from a few marked examples, with no training."""
