@@ -70,7 +70,8 @@ def _line(pulses: int, rng: np.random.Generator) -> list[Note]:
     step_chances = rng.dirichlet(STEP_CHANCES / 8)
     length_chances = rng.dirichlet(LENGTH_CHANCES / 5)
     rest_chance = rng.choice([0, 0.08, 0.2])
-    notes, start, degree, step = [], 0, int(rng.integers(7)), 1
+    notes: list[Note] = []
+    start, degree, step = 0, int(rng.integers(7)), 1
     while start < pulses:
         length = rng.choice(LENGTHS, p=length_chances)
         if rng.random() > 0.2:
@@ -88,7 +89,7 @@ def _accompany(tune: list[Note], pulses: int, rng: np.random.Generator) -> list[
     """Chords that hold the tune's note, in a texture below it."""
     texture = rng.choice(TEXTURES)
     if texture == "counterpoint":
-        return _moved(_line(pulses, rng), -7 * rng.integers(1, 3))
+        return _moved(_line(pulses, rng), -7 * int(rng.integers(1, 3)))
     bar, beat = rng.choice([4, 6, 8, 12, 16]), rng.choice([1, 1, 2, 2, 4])
     figure = rng.integers(4, size=rng.choice([2, 3, 4]))
     lowest = min(note.pitch for note in tune) - rng.integers(6, 14)
