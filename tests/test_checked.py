@@ -3,11 +3,19 @@
 import numpy as np
 import pytest
 import soundfile
+import torch
+from conftest import ok, refused
 from hypothesis import given
 from hypothesis import strategies as st
 
+import rhythmseg
 from rhythmseg.config import DataConfig
 from rhythmseg.corpus import checked, load_corpus
+from rhythmseg.detector.history import History
+from rhythmseg.errors import InputError
+from rhythmseg.runs.claiming import data_hashes
+from rhythmseg.tasks import ActivityTask
+from rhythmseg.timeline.intervals import Intervals
 from rhythmseg.timeline.segments import Segment
 from rhythmseg.timeline.stretches import Stretches
 
@@ -84,3 +92,83 @@ def test_a_checked_file_that_does_not_fit_is_an_error(tmp_path, name, rows, caus
     write(tmp_path, "a", "1,2,A\n")
     (tmp_path / f"{name}.checked.csv").write_text(f"start,end,label\n{rows}\n")
     assert any(cause in problem.message for problem in load(tmp_path).problems if problem.severity == "error")
+
+
+def test_a_score_counts_only_the_checked_time_of_each_label(tmp_path):
+    write(tmp_path / "true", "a", "1,2,A\n4,5,A\n25,26,B\n50,51,A\n", "0,10,*\n20,30,B\n40,41,!A\n")
+    # For A, one hit, one miss and one false find. The finds at 22, 40, 50 and 55 s lie in unchecked time.
+    write(tmp_path / "found", "a", "1,2,A\n7,8,A\n22,23,A\n40,41,A\n50,51,A\n25,26,B\n28,29,B\n55,56,B\n")
+    scores = ok("score", "true", "found", "--as", "events", "--json").json
+    assert [scores[name] for name in ("precision/A", "recall/A", "precision/B", "recall/B")] == [0.5, 0.5, 0.5, 1]
+    assert scores["unscored_events"] == 4
+    write(tmp_path / "true", "a", "1,2,A\n", "40,41,!A\n")
+    assert "no checked stretch" in refused("score", "true", "found", "--as", "events")
+
+
+def test_a_single_accepted_section_is_not_scored(tmp_path):
+    write(tmp_path / "true", "a", "0,10,A\n10,20,B\n30,60,A\n", "0,20,*\n30,60,A\n")
+    write(tmp_path / "found", "a", "0,15,A\n15,30,B\n30,60,A\n")
+    assert ok("score", "true", "found", "--as", "sections", "--json").json["pixel_accuracy"] == 0.75
+
+
+@pytest.fixture
+def in_parts(tmp_path):
+    """A is checked up to 10 s, and B nowhere. Each has one single decision besides."""
+    write(tmp_path / "corpus", "a", "3,6,A\n30,33,B\n", "0,10,A\n45,49,!A\n", seconds=120)
+    for name in "b", "c":
+        write(tmp_path / "corpus", name, "3,6,A\n30,33,B\n")
+    (tmp_path / "corpus" / "recordings.csv").write_text("file,split\na,train\nb,val\nc,test\n")
+    return "data.root=corpus"
+
+
+@pytest.mark.parametrize("config", ["events", "framewise"])
+def test_windows_teach_only_what_is_known(in_parts, config):
+    _, data = rhythmseg.build(config, in_parts, "augment.tempo=1")
+    windows, task = data.train_dataloader().dataset, data.task
+    sound = data.corpus.part("train")[0].audio.read(0, task.grid.samples(120))
+    negatives = {"A": set(), "B": set()}
+    for number in range(40):
+        samples, _, target = windows[number]
+        first = sound.tobytes().find(samples[:50].tobytes()) // sound.itemsize
+        rows = target[0] if config == "events" else target
+        times = task.grid.sample_seconds(first) + np.arange(rows.shape[1]) * task.cell_seconds
+        assert (rows != -1).any()
+        for label, row in zip("AB", rows):
+            negatives[label].update(times[row == 0].astype(int).tolist())
+    assert {2, 8, 45, 48} <= negatives["A"] <= {*range(10), *range(45, 49)}
+    assert negatives["B"] <= {30, 31, 32}
+
+
+def test_yolo_lowers_only_the_class_that_is_ruled_out(in_parts):
+    task = rhythmseg.build("yolo", in_parts)[1].task
+    is_known = np.zeros((2, task.training_frames), bool)
+    is_known[0, : task.training_frames // 2] = True
+    target = torch.tensor(task.mark_unknown(task.target(Intervals.unnamed([]), 15), is_known))[None]
+    output = torch.zeros(1, task.cells, 3, 5)
+    assert sum(task.loss(output, target).values()).item() == pytest.approx(5 * 3 * -np.log(1 - 0.5 * 0.5))
+    output[..., 0] = output[..., 4] = 20  # Sure of a B everywhere.
+    assert sum(task.loss(output, target).values()) < 1e-4
+
+
+class CarelessLoss(ActivityTask):
+    def loss(self, output, target):
+        return {"error": (output.sigmoid() - target.clamp(min=0)).square().mean()}
+
+
+class OwnTarget(CarelessLoss):
+    mark_unknown = rhythmseg.Task.mark_unknown
+
+
+@pytest.mark.parametrize("task", [CarelessLoss, OwnTarget])
+def test_a_task_that_would_learn_from_unchecked_time_is_refused(in_parts, task):
+    with pytest.raises(InputError, match="nobody has checked"):
+        rhythmseg.build("framewise", in_parts, "window.seconds=4", "window.stride=3", task=task)
+
+
+def test_hashes_and_history_know_the_checked_time(in_parts, tmp_path):
+    corpus = load(tmp_path / "corpus")
+    stored = History.of(None, corpus.recordings).as_stored()["recordings"]
+    assert (stored[0]["checked"], "checked" in stored[1]) == (((0, 10, "A"),), False)
+    (tmp_path / "corpus" / "a.checked.csv").write_text("start,end,label\n0,10,A\n")
+    before, after = data_hashes(corpus.recordings), data_hashes(load(tmp_path / "corpus").recordings)
+    assert (before["train"] == after["train"], before["test"] == after["test"]) == (False, True)

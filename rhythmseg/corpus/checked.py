@@ -55,8 +55,8 @@ def apply(corpus: Corpus, files: Iterable[Path], encoding: str | None, is_whole_
     owners = _owners(corpus.recordings)
     for path in filter(is_checked_file, files):
         try:
-            if recording := owners.get(owner_key(path)):
-                _read_into(recording, path, encoding, corpus)
+            if owner := owners.get(owner_key(path)):
+                _read_into(owner, path, encoding, corpus)
             elif is_whole_folder:
                 # Or else the recording that it was meant for would count as checked throughout.
                 raise InputError(f"belongs to no recording. Name it after its audio, as a{MARK}.csv for a.wav.", path)

@@ -14,6 +14,10 @@ from rhythmseg.files import is_empty
 from rhythmseg.timeline.segments import Segment
 
 SLACK_SECONDS = 0.5  # How far a hand may slip: past the end of the audio, or into the next section.
+NOTHING_CHECKED = (
+    "has no checked stretch to score. Single accepted and rejected events do not count, since they would flatter. "
+    "Go through a stretch, and add it to the recording's .checked.csv."
+)
 
 
 def keep_usable_labels(corpus: Corpus, recording: Recording) -> None:

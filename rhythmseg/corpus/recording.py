@@ -72,6 +72,34 @@ class Recording:
     def seconds(self) -> float:
         return self.end - self.start if self.decoded else 0.0
 
+    @property
+    def is_checked_in_parts(self) -> bool:
+        return self.checked is not None and self.checked_time() != Stretches.between(self.start, self.end)
+
+    @property
+    def checked_for_any(self) -> Stretches:
+        """The time that is checked for at least one label."""
+        annotated = Stretches.between(self.start, self.end)
+        if self.checked is None:
+            return annotated
+        return annotated & Stretches.of((row.start, row.end) for row in self.checked)
+
+    def known_time(self, label: str) -> Stretches:
+        """Where training knows if the label sounds: its checked time, and its accepted and rejected events."""
+        accepted = [event for event in self.segments if event.label == label]
+        rejected = [event for event in self.rejected if event.label in (label, ALL_LABELS)]
+        decided = Stretches.of((event.start, event.end) for event in accepted + rejected)
+        return self.checked_time(label) | (decided & Stretches.between(self.start, self.end))
+
+    def scored_segments(self, labels: Sequence[str], kind: str) -> list[Segment]:
+        """Those that a score counts. `labels` must hold all of this recording's."""
+        if self.checked is None:
+            return self.annotated
+        segments = Intervals.of(self.segments, labels)
+        if kind == "sections":
+            return self.checked_for_each(labels).parts_of(segments).segments(labels)
+        return self.counted(segments, labels)[1].segments(labels)
+
     def checked_time(self, label: str = ALL_LABELS) -> Stretches:
         """Where every occurrence of the label is marked. By default, where those of any label at all are."""
         annotated = Stretches.between(self.start, self.end)

@@ -10,6 +10,7 @@ import xxhash
 from rhythmseg.corpus.recording import Recording
 from rhythmseg.corpus.twins import annotated_sound
 from rhythmseg.files import name_key
+from rhythmseg.timeline.segments import as_rows
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class KnownRecording:
         performer, piece: Its groups, where the corpus gave them.
         tuned_later: Whether it was met in `tune`, and not in `fit`.
         inherited: Whether it was met by the model that this one started from, or gave `find` an example.
+        checked: Its checked stretches as start, end and label, if it had a checked file.
     """
 
     file: str
@@ -41,6 +43,7 @@ class KnownRecording:
     piece: str = ""
     tuned_later: bool = False
     inherited: bool = False
+    checked: tuple[tuple[float, float, str], ...] | None = None
 
     @classmethod
     def of(cls, recording: Recording) -> Self:
@@ -55,6 +58,7 @@ class KnownRecording:
             fingerprint=annotated_sound(recording).sketch().as_text(),
             performer=recording.performer,
             piece=recording.piece,
+            checked=None if recording.checked is None else as_rows(recording.checked),
         )
 
     @property
@@ -83,9 +87,19 @@ class History:
     def own_recordings(self) -> list[KnownRecording]:
         return [known for known in self.recordings if known.is_own]
 
+    @property
+    def is_split_by_time(self) -> bool:
+        """Whether stretches of one file had different roles."""
+        roles = {(known.file, known.split) for known in self.own_recordings}
+        return len(roles) > len({file for file, _ in roles})
+
     def as_stored(self) -> dict[str, Any]:
         """Plain values only, which load without running any code."""
-        return {"grouping": self.grouping, "recordings": [asdict(known) for known in self.recordings]}
+        entries = [asdict(known) for known in self.recordings]
+        for entry in entries:
+            if entry["checked"] is None:
+                del entry["checked"]
+        return {"grouping": self.grouping, "recordings": entries}
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:

@@ -35,19 +35,24 @@ def labels_to_score(own_labels: list[str], recordings: Iterable[Recording]) -> l
 def compare_sections(
     estimate: Intervals, recording: Recording, labels: list[str], frames: Frames | None = None
 ) -> Comparison:
-    reference = Intervals.of(recording.segments, labels).clipped(recording.start, recording.end)
+    """Sections rule each other out, so only time that is checked for every label counts."""
+    reference = recording.checked_for_each(labels).parts_of(Intervals.of(recording.segments, labels))
     return {"sections": (estimate, reference, frames)}
 
 
 def compare_events(
     estimate: Intervals, recording: Recording, labels: list[str], candidates: Intervals | None = None
 ) -> Comparison:
-    """`candidates` are ranked for mAP."""
-    start, end = recording.start, recording.end
-    reference = Intervals.of(recording.segments, labels).counted_in(start, end)
-    comparison: Comparison = {"events": (estimate.counted_in(start, end), reference)}
+    """Each label counts in its own checked time only. `candidates` are ranked for mAP."""
+
+    def counted(events: Intervals) -> Intervals:
+        _, inside = recording.counted(events, labels)
+        return inside
+
+    reference = counted(Intervals.of(recording.segments, labels))
+    comparison: Comparison = {"events": (counted(estimate), reference)}
     if candidates is not None:
-        comparison["ranking"] = candidates.counted_in(start, end), reference
+        comparison["ranking"] = counted(candidates), reference
     return comparison
 
 
@@ -93,7 +98,7 @@ def evidence_for(detector: Detector, recording: Recording) -> Evidence:
 
 
 def _compare_clips(detector: Detector, recording: Recording, labels: list[str]) -> Comparison:
-    clips = list(cut_clips(recording.annotated, detector.config.window.seconds))
+    clips = list(cut_clips(recording.scored_segments(labels, "sections"), detector.config.window.seconds))
     probabilities = np.zeros((len(clips), len(detector.labels)))
     for row, clip in enumerate(clips):
         frames = detector.evidence_from(Excerpt(recording.audio, clip.start, clip.duration))

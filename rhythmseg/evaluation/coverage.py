@@ -12,8 +12,10 @@ Pairs = Sequence[tuple[Recording, Recording]]
 def of_sections(pairs: Pairs) -> dict[str, float]:
     """Empty if the reference labels all of the estimated time, give or take a slip of the hand."""
     estimated = unscored = 0.0
+    labels = _labels(pairs)
     for reference, estimate in pairs:
-        sides = Intervals.unnamed(reference.annotated), Intervals.unnamed(estimate.segments)
+        scored = reference.scored_segments(labels, "sections")
+        sides = Intervals.unnamed(scored), Intervals.unnamed(estimate.segments)
         start, end, (true, found) = cut_together(*sides)
         in_reference, in_estimate = true != UNLABELLED, found != UNLABELLED
         lengths = end - start
@@ -27,11 +29,17 @@ def of_sections(pairs: Pairs) -> dict[str, float]:
 
 
 def of_events(pairs: Pairs) -> dict[str, float]:
-    """Empty if every estimated event lies in the stretch that the reference annotates."""
+    """Empty if every estimated event lies in time that the reference has checked for its label."""
     estimated = scored = 0
+    labels = _labels(pairs)
     for reference, estimate in pairs:
         estimated += len(estimate.segments)
-        scored += len(Intervals.unnamed(estimate.segments).counted_in(reference.start, reference.end))
+        rows, _ = reference.counted(Intervals.of(estimate.segments, labels), labels)
+        scored += len(rows)
     if scored == estimated:
         return {}
     return {"reference_coverage": scored / estimated, "unscored_events": estimated - scored}
+
+
+def _labels(pairs: Pairs) -> list[str]:
+    return sorted({segment.label for pair in pairs for recording in pair for segment in recording.segments})

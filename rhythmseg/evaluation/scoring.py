@@ -37,6 +37,8 @@ def score(
     pairs = pairing.pair(truth, found, partial)
     if not allow_drafts:
         _refuse_drafts([true for true, _ in pairs])
+    if not any(true.checked_for_any for true, _ in pairs):
+        raise InputError(checks.NOTHING_CHECKED, truth.root)
     if kind == "sections":
         _check_two_classes(truth, pairs)
     _warn_of_mismatches(pairs, truth.labels, found.labels)
@@ -58,7 +60,7 @@ def _refuse_drafts(references: list[Recording]) -> None:
 
 
 def _check_two_classes(truth: Corpus, pairs: list[pairing.Pair]) -> None:
-    true_labels = {segment.label for true, _ in pairs for segment in true.annotated}
+    true_labels = {segment.label for true, _ in pairs for segment in true.scored_segments(truth.labels, "sections")}
     found_labels = {segment.label for _, found in pairs for segment in found.segments}
     if len(true_labels) != 1:
         return

@@ -18,6 +18,7 @@ from rhythmseg.errors import InputError, some
 from rhythmseg.files import as_json, write_text
 from rhythmseg.own_code import OwnCode
 from rhythmseg.runs.folder import CONFIG, FACTS, FORMAT_VERSION, Run
+from rhythmseg.timeline.segments import as_rows
 
 LOGS = Path("lightning_logs")
 # These may differ when a run resumes.
@@ -87,11 +88,14 @@ def check_same(run: Run, config: Config, recordings: Sequence[Recording], own_co
 
 
 def data_hashes(recordings: Sequence[Recording]) -> dict[str, str]:
-    """A hash of the sound and labels in each split, and in all of them. Names and paths play no part."""
+    """A hash of the sound, labels and checked time in each split, and in all of them. Names and paths play no part."""
     contents = defaultdict(list)
     for recording in recordings:
-        labels = [(segment.start, segment.end, segment.label) for segment in recording.segments]
-        content = json.dumps([recording.audio.digest, recording.start, recording.end, labels])
+        labels = as_rows(recording.segments)
+        facts = [recording.audio.digest, recording.start, recording.end, labels]
+        if recording.checked is not None:
+            facts += [as_rows(recording.checked), as_rows(recording.rejected)]
+        content = json.dumps(facts)
         contents["all"].append(content)
         contents[recording.split].append(content)
     texts = {part: "".join(sorted(contents[part])) for part in sorted(contents)}

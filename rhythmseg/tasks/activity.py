@@ -23,6 +23,9 @@ class ActivityTask(Task):
         active = truth.active_at(self.training_times, len(self.labels)).T
         return np.where(self.training_times < seconds, active, UNLABELLED).astype(np.float32)
 
+    def mark_unknown(self, target: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+        return np.where(is_known, target, UNLABELLED)
+
     def loss(self, output: Tensor, target: Tensor) -> dict[str, Tensor]:
         counted = (target != UNLABELLED).float()
         total = binary_cross_entropy_with_logits(output, target, weight=counted, reduction="sum")

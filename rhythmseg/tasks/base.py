@@ -104,6 +104,17 @@ class Task(nn.Module, ABC):
     def target(self, truth: Intervals, seconds: float) -> np.ndarray:
         """For one window. Times count from its start, and only its first `seconds` are annotated audio."""
 
+    def mark_unknown(self, target: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+        """The target, changed so that the loss passes over what nobody has checked.
+
+        It is called only for recordings that are checked in parts. `is_known` is (classes, frames), and says for each
+        of `training_times` whether a person has decided on that class there.
+        """
+        raise InputError(
+            f"{type(self).__name__} would learn that nothing occurs wherever nobody has checked. "
+            "Give it a method mark_unknown(target, is_known), as ActivityTask has."
+        )
+
     @abstractmethod
     def loss(self, output: Tensor, target: Tensor) -> dict[str, Tensor]:
         """Named parts, which are logged and added up."""

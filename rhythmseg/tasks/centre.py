@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from scipy.ndimage import minimum_filter1d
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
@@ -32,6 +33,7 @@ SNAP_PLACES = 16  # Cells that are weighed on either side of a rough edge.
 SNAP_POWER = 3
 SNAP_FLOOR = 1e-5
 HANDOVER_CELLS = 2
+TOUCHING_CELLS = 2
 ROOM = 1.5  # A training window is this much longer than the longest class.
 
 
@@ -89,6 +91,14 @@ class CentreTask(Task):
             np.copyto(own[DISTANCES.start :], event[DISTANCES.start :], where=is_nearest)
             np.maximum(own[BELLS], event[BELLS], out=own[BELLS])
         target[:, :, cells * self.cell_seconds >= seconds] = UNKNOWN
+        return target
+
+    def mark_unknown(self, target: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+        cell_is_known = is_known[:, :: self.step]
+        # An unchecked event may touch a known one, and then its edge lies just inside the known time.
+        edge_is_known = minimum_filter1d(cell_is_known, 2 * TOUCHING_CELLS + 1, axis=1)
+        bells = target[BELLS]
+        bells[~np.stack([cell_is_known, edge_is_known, edge_is_known]) & (bells == 0)] = UNKNOWN
         return target
 
     def loss(self, output: Tensor, target: Tensor) -> dict[str, Tensor]:

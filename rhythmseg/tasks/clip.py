@@ -30,6 +30,10 @@ class ClipTask(Task):
     def target(self, truth: Intervals, seconds: float) -> np.ndarray:
         return truth.label[0]
 
+    def mark_unknown(self, target: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+        """A clip lies within one labelled section."""
+        return target
+
     def loss(self, output: Tensor, target: Tensor) -> dict[str, Tensor]:
         return {"class": cross_entropy(output, target)}
 

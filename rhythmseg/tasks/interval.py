@@ -13,6 +13,7 @@ from rhythmseg.timeline.intervals import Intervals, iou
 ANCHORS = 3  # For each cell.
 HANDOVER_CELLS = 0.25
 EMPTY, OBJECT, PADDING = 0, 1, -1
+RULED_OUT = 4  # The first of the target's columns for each class.
 LOSS_WEIGHTS = {"object": 5, "no_object": 1, "coordinates": 5, "class": 1}
 WEAKEST_CANDIDATE = 0.001
 
@@ -54,13 +55,15 @@ class IntervalTask(Task):
         self.anchors.copy_(torch.from_numpy(np.exp(np.sort(centres))))
 
     def target(self, truth: Intervals, seconds: float) -> np.ndarray:
-        """(cells, anchors, 4): whether the slot is filled, position, log length, class.
+        """(cells, anchors, 4 + classes): whether the slot is filled, position, log length, class.
+
+        The last columns are for slots that are not known to be empty, and name the classes that are ruled out there.
 
         An event belongs to the cell that holds its centre, with its full length even where the window cuts it.
         Of two that want one slot, the better IoU wins, and the other takes its next best anchor.
         """
         anchors = self.anchors.numpy()
-        target = np.zeros((self.cells, ANCHORS, 4), np.float32)
+        target = np.zeros((self.cells, ANCHORS, RULED_OUT + len(self.labels)), np.float32)
         target[(np.arange(self.cells) - 0.5) * self.cell_seconds >= seconds, :, 0] = PADDING
         events = truth.centred_in(0, min(seconds, (self.cells - 0.5) * self.cell_seconds))
         lengths = events.end - events.start
@@ -72,8 +75,19 @@ class IntervalTask(Task):
             slot = target[min(int(cells[event]), self.cells - 1), anchor]
             if event not in placed and slot[0] == EMPTY:
                 scale = np.log(lengths[event] / anchors[anchor])
-                slot[:] = OBJECT, positions[event], scale, events.label[event]
+                slot[:RULED_OUT] = OBJECT, positions[event], scale, events.label[event]
                 placed.add(event)
+        return target
+
+    def mark_unknown(self, target: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+        """All classes share a slot, so it is empty only if its cell is checked for all of them."""
+        first_frames = np.maximum(0, np.arange(self.cells) * self.step - self.step // 2)
+        cell_is_known = np.logical_and.reduceat(is_known, first_frames, axis=1).T
+        for cell, classes in enumerate(cell_is_known):
+            if not classes.all():
+                is_empty = target[cell, :, 0] == EMPTY
+                target[cell, is_empty, 0] = PADDING
+                target[cell, is_empty, RULED_OUT:] = classes
         return target
 
     def loss(self, output: Tensor, target: Tensor) -> dict[str, Tensor]:
@@ -81,7 +95,9 @@ class IntervalTask(Task):
         presence = binary_cross_entropy_with_logits(output[..., 0], filled.float(), reduction="none")
         coordinates = (output[..., 1].sigmoid() - target[..., 1]).square() + (output[..., 2] - target[..., 2]).square()
         classes = cross_entropy(output[..., 3:].movedim(-1, 1), target[..., 3].long(), reduction="none")
-        parts = {"object": presence * filled, "no_object": presence * empty}
+        ruled_out = output[..., 0].sigmoid() * (output[..., 3:].softmax(-1) * target[..., RULED_OUT:]).sum(-1)
+        wrongly_present = -(1 - ruled_out).clamp(min=1e-6).log()
+        parts = {"object": presence * filled, "no_object": presence * empty + wrongly_present}
         parts |= {"coordinates": coordinates * filled, "class": classes * filled}
         return {name: LOSS_WEIGHTS[name] * part.sum() / len(output) for name, part in parts.items()}
 

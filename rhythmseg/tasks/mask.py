@@ -28,6 +28,10 @@ class MaskTask(Task):
     def target(self, truth: Intervals, seconds: float) -> np.ndarray:
         return np.where(self.training_times < seconds, truth.label_at(self.training_times), UNLABELLED)
 
+    def mark_unknown(self, target: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+        """Time with no label is unknown already."""
+        return target
+
     def loss(self, output: Tensor, target: Tensor) -> dict[str, Tensor]:
         log_probabilities = output.log_softmax(1).mean(2)
         total = nll_loss(log_probabilities, target, ignore_index=UNLABELLED, reduction="sum")

@@ -1,16 +1,19 @@
 """A corpus that is ready to train on, or a message that says why it is not."""
 
+import copy
 import math
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from rhythmseg.config import Config
 from rhythmseg.corpus import PARTS, Corpus, load_corpus, split_and_check, stop_on_errors
 from rhythmseg.corpus.demo import demo_corpus
 from rhythmseg.corpus.splits import keep_earlier_split
 from rhythmseg.errors import InputError, some
+from rhythmseg.model.assembly import Model
 from rhythmseg.progress import log, warn
 from rhythmseg.tasks import Task
 from rhythmseg.timeline.intervals import Intervals
@@ -38,6 +41,29 @@ def training_corpus(config: Config, kind: str, earlier_split: dict[str, str]) ->
         minutes = sum(recording.seconds for recording in recordings) / 60
         log.info(f"{part}: {len(recordings)} recordings, {minutes:.1f} minutes")
     return corpus
+
+
+def check_that_unknown_teaches_nothing(model: Model) -> None:
+    """A user's target or loss may overlook the mark for "unknown". So try them on a window that nobody has checked."""
+    task, seconds = model.task, model.task.training_seconds
+    if task.decoder.classifies_clips:  # Its windows lie within labelled sections.
+        return
+    one_label = Intervals(np.array([0.25 * seconds]), np.array([0.75 * seconds]), np.zeros(1, int), np.ones(1))
+    no_label = one_label[np.zeros(1, bool)]
+    nothing_known = np.zeros((len(task.labels), task.training_frames), bool)
+    checked = task.target(one_label, seconds)
+    unchecked = task.mark_unknown(task.target(no_label, seconds), nothing_known)
+
+    with torch.no_grad():
+        output = copy.deepcopy(model).eval()(torch.zeros(2, task.training_frames * task.grid.hop))
+    parts = task.loss(output.requires_grad_(), torch.from_numpy(np.stack([checked, unchecked])))
+    loss = parts if isinstance(parts, torch.Tensor) else torch.stack(list(parts.values())).sum()
+    (gradient,) = torch.autograd.grad(loss, output)
+    if gradient[1].any():
+        raise InputError(
+            f"the loss of {type(task).__name__} learns from time that nobody has checked. "
+            "Make it pass over what `mark_unknown` has marked, which in our tasks is a target of -1."
+        )
 
 
 def check_label_lengths(training: Intervals, task: Task) -> None:

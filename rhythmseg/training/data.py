@@ -14,15 +14,16 @@ from lightning.pytorch import LightningDataModule
 from torch.utils.data import DataLoader
 
 from rhythmseg.config import Config
-from rhythmseg.corpus import Corpus
+from rhythmseg.corpus import Corpus, Recording
 from rhythmseg.errors import InputError
 from rhythmseg.model.assembly import Model
 from rhythmseg.own_code import ClassOrName
 from rhythmseg.runs.grid import ConfigOrName, load_one
 from rhythmseg.tasks import Task, task_class
 from rhythmseg.timeline.intervals import Intervals
+from rhythmseg.timeline.stretches import Stretches
 from rhythmseg.training import start_from
-from rhythmseg.training.corpora import check_label_lengths, training_corpus
+from rhythmseg.training.corpora import check_label_lengths, check_that_unknown_teaches_nothing, training_corpus
 from rhythmseg.training.processes import rank_and_world
 from rhythmseg.training.recordings import recording_loader
 from rhythmseg.training.windows import Region, TrainingWindows, WindowNumbers
@@ -83,6 +84,8 @@ class CorpusDataModule(LightningDataModule, ABC):
         check_label_lengths(training_labels, model.task)
         model.task.fit(training_labels)
         model.try_out()
+        if any(recording.is_checked_in_parts for recording in self.corpus.part("train")):
+            check_that_unknown_teaches_nothing(model)
         self._task = copy.deepcopy(model.task)  # Loader workers need one that stays on the CPU.
         return model
 
@@ -96,8 +99,8 @@ class CorpusDataModule(LightningDataModule, ABC):
         return self._task
 
     def epoch_batches(self, processes: int, accumulated: int = 1) -> int:
-        """As many as hold the training audio once, rounded up to whole steps of `accumulated` batches."""
-        seconds = sum(recording.seconds for recording in self.corpus.part("train"))
+        """As many as hold the known training audio once, rounded up to whole steps of `accumulated` batches."""
+        seconds = sum(self.known_time(recording).seconds for recording in self.corpus.part("train"))
         once = math.ceil(seconds / self.task.training_seconds / self.config.data.batch_size / processes)
         batches = self.config.trainer.get("limit_train_batches") or max(FEWEST_EPOCH_BATCHES, once)
         return math.ceil(batches / accumulated) * accumulated
@@ -127,6 +130,12 @@ class CorpusDataModule(LightningDataModule, ABC):
     def predict_dataloader(self) -> DataLoader:
         """The test recordings."""
         return recording_loader(self.corpus.part("test"), evened_out=False)
+
+    def known_time(self, recording: Recording) -> Stretches:
+        """Where something is known of at least one class."""
+        if not recording.is_checked_in_parts:
+            return recording.checked_time()
+        return Stretches.of(stretch for label in self.labels for stretch in recording.known_time(label))
 
     def balanced(self, regions: list[Region]) -> list[Region]:
         """Under `data.balanced`, every class is drawn equally often. There is one region for each training label."""
@@ -165,16 +174,23 @@ class PansoriClipDataModule(CorpusDataModule):
 
 
 class WagnerRingDataModule(CorpusDataModule):
-    """Windows from anywhere, for the Ring or any corpus of events. It takes the arguments of `CorpusDataModule`."""
+    """Windows wherever something is known, for any corpus of events. It takes the arguments of `CorpusDataModule`."""
 
     default_config = "yolo"
 
     def regions(self) -> list[Region]:
-        anywhere = [Region(each, each.start, each.end, each.seconds) for each in self.corpus.part("train")]
+        anywhere = [region for each in self.corpus.part("train") for region in self._known_regions(each)]
         if not self.config.data.balanced:
             return anywhere
         on_events = self.balanced([Region(each, event.start, event.end, weight=1) for each, event in self.labelled])
         return _with_unit_weight(anywhere) + _with_unit_weight(on_events)  # Half each, so that negatives remain.
+
+    def _known_regions(self, recording: Recording) -> list[Region]:
+        """A short one weighs as much as the window around it, so that single decisions are not drowned."""
+        if not recording.is_checked_in_parts:
+            return [Region(recording, recording.start, recording.end, recording.seconds)]
+        shortest = self.task.training_seconds
+        return [Region(recording, start, end, max(shortest, end - start)) for start, end in self.known_time(recording)]
 
 
 PUBLIC = PansoriMaskDataModule, PansoriClipDataModule, WagnerRingDataModule

@@ -11,6 +11,7 @@ from rhythmseg.config import Config
 from rhythmseg.corpus.recording import Recording
 from rhythmseg.tasks import Task
 from rhythmseg.timeline.intervals import Intervals
+from rhythmseg.timeline.stretches import Stretches
 from rhythmseg.training.processes import rank_and_world
 
 SHORTEST_SPLICE = 0.1  # Of a window.
@@ -32,6 +33,24 @@ class Region:
     weight: float
 
 
+@dataclass(frozen=True)
+class Truth:
+    """What is known of one recording.
+
+    Args:
+        segments: Its sections or events.
+        known: For each class, the time in which it is decided. None if the whole recording is checked.
+    """
+
+    segments: Intervals
+    known: list[Stretches] | None
+
+    @staticmethod
+    def of(recording: Recording, labels: list[str]) -> "Truth":
+        known = [recording.known_time(label) for label in labels] if recording.is_checked_in_parts else None
+        return Truth(Intervals.of(recording.segments, labels), known)
+
+
 class TrainingWindows(Dataset):
     """Window number n depends on the seed and on n alone, so processes never share one and a resumed run loses none.
 
@@ -49,7 +68,7 @@ class TrainingWindows(Dataset):
         weights = np.array([region.weight for region in regions])
         self.cumulative_shares = weights.cumsum() / weights.sum()
         recordings = {id(region.recording): region.recording for region in regions}
-        truths = {key: Intervals.of(recording.segments, task.labels) for key, recording in recordings.items()}
+        truths = {key: Truth.of(recording, task.labels) for key, recording in recordings.items()}
         self.truths = [truths[id(region.recording)] for region in regions]
         self.size = self._samples_at(self.augment.tempo)  # Enough for the fastest tempo.
 
@@ -66,10 +85,13 @@ class TrainingWindows(Dataset):
         available = grid.samples(region.recording.end) - first
         samples = region.recording.audio.read(first, max(1, min(self.size, available)))
         seconds = grid.sample_seconds(len(samples))
-        labels = truth.near(grid.sample_seconds(first), seconds)
+        labels = truth.segments.near(grid.sample_seconds(first), seconds)
+        times = grid.sample_seconds(first) + self.task.training_times * rate  # Of each frame, in the recording.
         if rng.random() < self.augment.splice:
-            labels = self._splice(samples, labels, region.recording, truth, played, rng)
+            labels = self._splice(samples, labels, times, region.recording, truth.segments, played, rng)
         target = self.task.target(labels.played_at(rate), seconds / rate)
+        if truth.known is not None:
+            target = self.task.mark_unknown(target, np.stack([known.hold(times) for known in truth.known]))
         return self.task.windowing.pad(samples, self.size), rate, target
 
     def _samples_at(self, rate: float) -> int:
@@ -89,6 +111,7 @@ class TrainingWindows(Dataset):
         self,
         samples: np.ndarray,
         labels: Intervals,
+        times: np.ndarray,
         recording: Recording,
         truth: Intervals,
         played: int,
@@ -96,7 +119,7 @@ class TrainingWindows(Dataset):
     ) -> Intervals:
         """Cut to elsewhere in the recording, and perhaps back. That changes the music, but not the players or the room.
 
-        `samples` are changed in place, and their new labels are returned.
+        `samples` and their frames' `times` are changed in place, and the new labels are returned.
         """
         grid = self.task.grid
         earliest, latest = grid.samples(recording.start), grid.samples(recording.end) - len(samples)
@@ -108,6 +131,9 @@ class TrainingWindows(Dataset):
 
         seconds = grid.sample_seconds(len(samples))
         start, end = grid.sample_seconds(cut), grid.sample_seconds(cut + len(piece))
+        into_window = times - times[0]
+        is_inserted = (start <= into_window) & (into_window < end)
+        times[is_inserted] = grid.sample_seconds(elsewhere) + into_window[is_inserted]
         inserted = truth.near(grid.sample_seconds(elsewhere), seconds).clipped(start, end)
         return Intervals.join([labels.clipped(0, start), inserted, labels.clipped(end, seconds)])
 
