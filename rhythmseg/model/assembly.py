@@ -70,8 +70,12 @@ class Model(nn.Module):
     def try_out(self) -> None:
         """A mistake in the user's own network is best found before a run's folder is made."""
         if self.own_code.network:
-            with torch.no_grad():
-                copy.deepcopy(self).eval()(torch.zeros(2, self.task.training_frames * self.task.grid.hop))
+            self.trial_output()
+
+    def trial_output(self) -> Tensor:
+        """For two silent training windows. The model is not changed."""
+        with torch.no_grad():
+            return copy.deepcopy(self).eval()(torch.zeros(2, self.task.training_frames * self.task.grid.hop))
 
     def _check_that_the_parts_fit(self) -> None:
         network, bins, frames = self.network, self.config.frontend.bins, self.task.windowing.frames

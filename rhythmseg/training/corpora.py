@@ -1,6 +1,5 @@
 """A corpus that is ready to train on, or a message that says why it is not."""
 
-import copy
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -54,9 +53,8 @@ def check_that_unknown_teaches_nothing(model: Model) -> None:
     checked = task.target(one_label, seconds)
     unchecked = task.mark_unknown(task.target(no_label, seconds), nothing_known)
 
-    with torch.no_grad():
-        output = copy.deepcopy(model).eval()(torch.zeros(2, task.training_frames * task.grid.hop))
-    parts = task.loss(output.requires_grad_(), torch.from_numpy(np.stack([checked, unchecked])))
+    output = model.trial_output().requires_grad_()
+    parts = task.loss(output, torch.from_numpy(np.stack([checked, unchecked])))
     loss = parts if isinstance(parts, torch.Tensor) else torch.stack(list(parts.values())).sum()
     (gradient,) = torch.autograd.grad(loss, output)
     if gradient[1].any():
