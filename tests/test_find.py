@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import rhythmseg
 from rhythmseg.corpus.demo.synth import RATE, clock, mix, timbre, tone
-from rhythmseg.examples import alignment, reading
+from rhythmseg.examples import alignment, choosing, sources
 from rhythmseg.examples.embedding import Embedding, Spectrum
 from rhythmseg.examples.matcher import WEIGHTS
 from rhythmseg.timeline.intervals import iou
@@ -135,6 +135,10 @@ def test_a_rejected_example_removes_its_like_and_keeps_the_rest(examples):
     assert detector.labels == ["Call"]
     assert_found(detector.predict("concert.wav"), spans[:1])
 
+    Path("source.txt").write_text("1\t3\tCall\n")
+    Path("source.checked.csv").write_text("start,end,label\n9,11,!Call\n")
+    assert rhythmseg.find("source.wav").checksum() == detector.checksum()
+
 
 def test_every_form_of_examples_finds_the_same(examples):
     spans = record("concert.wav", 8, [(1, CALL, 66, 0.45), (5, SIGH, 57, 0.35)], seed=1)
@@ -157,9 +161,9 @@ def test_a_corpus_gives_examples_only_from_training_and_not_too_many():
     for split in "train", "test":
         record(f"corpus/{split}/a.wav", 4, [(0, CALL, 60 + len(split), 0.8)])
         Path(f"corpus/{split}/a.txt").write_text("".join(f"{at / 10}\t{at / 10 + 1}\tCall\n" for at in range(30)))
-    chosen = reading.read_examples(Path("corpus"), RATE, None, None)
+    chosen = choosing.examples_in(sources.labelled_recordings(Path("corpus"), None, None), Path("corpus"))
     assert {example.recording.name for example in chosen} == {"train/a.wav"}
-    assert len({example.start for example in chosen}) == reading.MOST_OF_A_LABEL
+    assert len({example.start for example in chosen}) == choosing.MOST_OF_A_LABEL
 
 
 def test_saved_examples_work_in_every_command_and_are_never_scored_on_their_own_recording(examples):
@@ -193,7 +197,7 @@ def test_saved_examples_work_in_every_command_and_are_never_scored_on_their_own_
         ([("a.wav", 5, 7, "A")], "is silent"),
         ([("a.wav", 1, 1.005, "A")], "lasts only 0.005 s"),
         ([("a.wav", 0, 65, "A")], "the limit is 60 s"),
-        ([("a.wav", 0, 1, "A"), ("a.wav", 1, 2, "!B")], "no example of what is one"),
+        ([("a.wav", 1, 2, "!B")], "holds no example to search for"),
         ([("gone.wav", 0, 1, "A")], "names gone.wav, which is not there"),
         ([("a.wav", 0, 1, f"A{number}") for number in range(1001)], "the limit is 1,000"),
         ([], "examples.csv: "),

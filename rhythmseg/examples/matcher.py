@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
@@ -13,16 +13,18 @@ import torch
 
 from rhythmseg import __version__
 from rhythmseg.config import make_config
+from rhythmseg.corpus import Recording
 from rhythmseg.detector.base import Detector, Summarised
 from rhythmseg.detector.decoders import ScoredIntervals
 from rhythmseg.detector.history import History, KnownRecording
 from rhythmseg.detector.windows import Batch, Windowing
 from rhythmseg.errors import some
+from rhythmseg.examples.choosing import examples_in
 from rhythmseg.examples.embedding import HOP, SAMPLE_RATE
 from rhythmseg.examples.features import CONTEXT_SECONDS, Features, Melody, Timbre
 from rhythmseg.examples.judging import judge
-from rhythmseg.examples.reading import read_examples
 from rhythmseg.examples.search import Matches, Search
+from rhythmseg.examples.sources import labelled_recordings
 from rhythmseg.examples.templates import Template, make_templates
 from rhythmseg.model import hardware, storage
 from rhythmseg.progress import log
@@ -169,15 +171,21 @@ def find(
         tier: Which tier or annotator to read, in a file that has several.
         encoding: That of text files. By default it is detected.
     """
-    path, target = Path(examples).expanduser(), hardware.pick_device(device)
-    marked = read_examples(path, SAMPLE_RATE, tier, encoding)
+    path = Path(examples).expanduser()
+    return from_recordings(labelled_recordings(path, tier, encoding), path, device)
+
+
+def from_recordings(recordings: Sequence[Recording], source: Path, device: str | None = None) -> Matcher:
+    """The examples are the recordings' `segments` and `rejected`. `source` is the file or folder that gave them."""
+    target = hardware.pick_device(device)
+    marked = examples_in(recordings, source)
     labels = sorted({example.label for example in marked})
     weights = torch.load(WEIGHTS, map_location="cpu", weights_only=True)
     templates = make_templates(marked, labels, _features(weights))
-    recordings = {example.recording.audio.digest: example.recording for example in marked}
-    known = [replace(KnownRecording.of(recording), split="train", inherited=True) for recording in recordings.values()]
-    source = path if path.is_dir() else path.parent
-    matcher = Matcher(labels, templates, weights, str(source.absolute()), history=History(None, known))
+    used = {example.recording.audio.digest: example.recording for example in marked}
+    known = [replace(KnownRecording.of(recording), split="train", inherited=True) for recording in used.values()]
+    folder = source if source.is_dir() else source.parent
+    matcher = Matcher(labels, templates, weights, str(folder.absolute()), history=History(None, known))
     for name in "melody", "timbre":
         if own := [label for label, compared_by in matcher.compared_by.items() if compared_by == name]:
             log.info(f"Searching by {name} for {some(own, 10)}")

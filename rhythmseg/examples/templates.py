@@ -8,9 +8,9 @@ from typing import cast
 import torch
 from torch import Tensor
 
+from rhythmseg.examples.choosing import Example
 from rhythmseg.examples.embedding import SAMPLE_RATE
 from rhythmseg.examples.features import CONTEXT_SECONDS, Features, Melody, pooled
-from rhythmseg.examples.reading import Example
 
 SHORTEST_MELODY = 0.35  # Seconds.
 LEAST_PITCHEDNESS = 0.06  # Drums and speech mostly lie below it, and singing and playing above.
