@@ -1,0 +1,1 @@
+"""Reviewing a corpus in the browser: labels, proposals, and the loop between them."""
