@@ -10,7 +10,7 @@ import soundfile
 from conftest import add_recording, ok
 from test_ring import make_ring
 
-from rhythmseg.config import load_config
+from rhythmseg.runs.grid import load_grid
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -28,23 +28,30 @@ def commands(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if any(commands(page))], ids=lambda page: page.name)
-def test_the_commands_of_a_page_run(page, pansori):
+def test_the_commands_of_a_page_run(page, pansori, monkeypatch):
     Path("my-corpus").mkdir()
     for number, path in enumerate(sorted(pansori.glob("*.flac")), 1):
         shutil.copy(path, f"my-corpus/take{number}.flac")
         shutil.copy(path.with_suffix(".csv"), f"my-corpus/take{number}.csv")
     soundfile.write("concert.mp3", *soundfile.read(add_recording(Path(), "noise", None, seconds=9)))
     make_ring(lambda code, _: f"P-{code}")
+    scripts = []
+    for block in blocks(page, "python"):
+        if file_name := re.match(r"# (\w+\.py)\n", block):
+            Path(file_name[1]).write_text(block)
+        else:
+            scripts.append(re.sub(r"max_steps=\d+", "max_steps=2", block).replace("max_epochs=5", "max_epochs=1"))
+    monkeypatch.syspath_prepend(".")
     if "run_dir=my-run" not in page.read_text(encoding="utf-8"):
         ok("fit", "--config", "events", "data.root=my-corpus", "run_dir=my-run", *SHORT)
     for arguments, runs_here in commands(page):
         if arguments[0] == "fit":
-            config = load_config(arguments[2], arguments[3:])
+            config = load_grid(arguments[2], arguments[3:]).configs[0]
             has_audio = Path(config.data.root or "demo").exists()
             if not runs_here or not has_audio or "devices" in config.trainer:
                 continue  # The settings are valid. Launchers and the demo have tests of their own.
         ok(*arguments, *SHORT * (arguments[0] == "fit"))
-    exec("".join(blocks(page, "python")), {})
+    exec("".join(scripts), {})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
