@@ -20,7 +20,9 @@ def _cell(value: Any) -> str:
 def as_text(value: Any) -> str:
     if isinstance(value, str):
         return value
-    return "absent" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
+    if value is None:
+        return "absent"
+    return f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
 
 
 def overall(scores: dict[str, Any], prefix: str) -> dict[str, Any]:
@@ -36,20 +38,23 @@ def class_rows(scores: dict[str, Any], prefix: str) -> list[list[Any]]:
         if key.startswith(prefix) and label:
             columns.setdefault(name, {})[label] = value
     labels = next(iter(columns.values()), {})
-    return [["class", *columns], *([label, *(column.get(label, 0) for column in columns.values())] for label in labels)]
+    rows = [[label, *(column.get(label, 0) for column in columns.values())] for label in labels]
+    return [["class", *columns], *rows]
 
 
 def overall_rows(scores: dict[str, Any], parts: Sequence[str]) -> list[list[Any]]:
     """A header, then a row for each overall score, with its interval in the last of `parts`."""
     columns = [overall(scores, f"{part}/") for part in parts] or [overall(scores, "")]
-    last, has_intervals = columns[-1], any(name.endswith("_ci_low") for name in columns[-1])
+    last = columns[-1]
+    has_intervals = any(name.endswith("_ci_low") for name in last)
     rows: list[list[Any]] = [["score", *(parts or ["value"]), "95% interval"]]
     for name in last:
-        if "_ci_" not in name and (not name.startswith("unexpected") or any(each.get(name) for each in columns)):
-            low, high = last.get(f"{name}_ci_low"), last.get(f"{name}_ci_high")
-            rows.append(
-                [name, *(each.get(name) for each in columns), "" if low is None else f"{low:.3f} to {high:.3f}"]
-            )
+        values = [column.get(name) for column in columns]
+        is_nothing_unexpected = name.startswith("unexpected") and not any(values)
+        if "_ci_" in name or is_nothing_unexpected:
+            continue
+        low, high = last.get(f"{name}_ci_low"), last.get(f"{name}_ci_high")
+        rows.append([name, *values, "" if low is None else f"{low:.3f} to {high:.3f}"])
     return rows if has_intervals else [row[:-1] for row in rows]
 
 

@@ -111,6 +111,7 @@ def test_a_config_names_callbacks_and_loggers():
     )
     assert (Path("epochs").read_text(), Run(Path("run")).read("run.json")["steps"]) == ("2", 6)
     assert len(list(Path("run").glob("ModelCheckpoint/*.ckpt"))) == 1
+    assert torch.load("run/model.ckpt", weights_only=True)["config"]["loggers"] == []
     assert "test/f1" in Path("run/CSVLogger/more/version_0/metrics.csv").read_text()
 
 

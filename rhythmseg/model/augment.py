@@ -15,7 +15,8 @@ def change_tempo(power: Tensor, rates: Tensor, frames: int) -> Tensor:
     """Frame i of the result is what sounded at frame i * rate."""
     places = torch.arange(frames, device=power.device) * rates[:, None, None].float()
     before = places.long().expand(-1, power.shape[1], -1)
-    return power.gather(2, before).lerp(power.gather(2, before + 1), places.frac())
+    earlier, later = power.gather(2, before), power.gather(2, before + 1)
+    return earlier.lerp(later, places.frac())
 
 
 def change_sound(power: Tensor, config: Config) -> Tensor:
@@ -24,31 +25,47 @@ def change_sound(power: Tensor, config: Config) -> Tensor:
     if config.data.pitch_shift:
         power = shift_pitch(power, config.data.pitch_shift)
     if settings.eq:
-        decibels = settings.eq * torch.randn(len(power), 1, EQ_POINTS, device=power.device)
-        power = power * 10 ** (interpolate(decibels, power.shape[1], mode="linear").mT / 10)
+        power = equalise(power, settings.eq)
     if settings.reverb:
         power = reverberate(power, _chosen(power, settings.reverb) * _uniform(power, 0, 2))
     if settings.mix or settings.noise:
         level = power.mean((1, 2), keepdim=True)
         # Backwards, another window sounds like the corpus but holds none of its labels.
-        other = (power / level.clamp(min=1e-30)).roll(1, 0).flip(2)
-        for share, sound, decibel_range in (settings.mix, other, MIX_DB), (settings.noise, None, NOISE_DB):
-            gain = level * _chosen(power, share) * 10 ** (_uniform(power, *decibel_range) / 10)
-            power = power.addcmul(gain, torch.rand_like(power) if sound is None else sound)
+        other_window = (power / level.clamp(min=1e-30)).roll(1, 0).flip(2)
+        power = power.addcmul(_gain(level, settings.mix, MIX_DB), other_window)
+        noise_gain = _gain(level, settings.noise, NOISE_DB)
+        power = power.addcmul(noise_gain, torch.rand_like(power))
     return power
 
 
 def shift_pitch(power: Tensor, most: int) -> Tensor:
     """Move each window up or down by up to `most` semitones, which on a CQT are bins."""
-    shifted = pad(power, (0, 0, most, most)).unfold(1, power.shape[1], 1)
-    return shifted[torch.arange(len(power)), torch.randint(2 * most + 1, (len(power),))].mT
+    windows, bins, _ = power.shape
+    every_shift = pad(power, (0, 0, most, most)).unfold(1, bins, 1)
+    shifts = torch.randint(2 * most + 1, (windows,))
+    return every_shift[torch.arange(windows), shifts].mT
+
+
+def equalise(power: Tensor, spread: float) -> Tensor:
+    """A smooth random filter, whose gains have a standard deviation of `spread` decibels."""
+    windows, bins, _ = power.shape
+    at_points = spread * torch.randn(windows, 1, EQ_POINTS, device=power.device)
+    decibels = interpolate(at_points, bins, mode="linear").mT
+    return power * 10 ** (decibels / 10)
 
 
 def reverberate(power: Tensor, wetness: Tensor) -> Tensor:
     """Add a decaying tail that holds `wetness` times the energy of the direct sound."""
     age = torch.arange(3 * LONGEST_DECAY, -1, -1, device=power.device)
-    tail = (-age / _uniform(power, 1, LONGEST_DECAY)).softmax(2) * wetness
-    return power + conv1d(pad(power.transpose(0, 1), (len(age) - 1, 0)), tail, groups=len(power)).transpose(0, 1)
+    decay = _uniform(power, 1, LONGEST_DECAY)
+    tails = (-age / decay).softmax(2) * wetness
+    windows_as_channels = pad(power.transpose(0, 1), (len(age) - 1, 0))  # So that each gets its own tail.
+    return power + conv1d(windows_as_channels, tails, groups=len(power)).transpose(0, 1)
+
+
+def _gain(level: Tensor, share: float, decibel_range: tuple[float, float]) -> Tensor:
+    """For a sound that is added to that share of the windows, at a random level below theirs."""
+    return level * _chosen(level, share) * 10 ** (_uniform(level, *decibel_range) / 10)
 
 
 def _uniform(power: Tensor, low: float, high: float) -> Tensor:

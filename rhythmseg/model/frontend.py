@@ -1,5 +1,7 @@
 """Waveform to features: nnAudio's transforms with their own kernels applied faster, then a loudness-free log."""
 
+import math
+
 import torch
 from nnAudio import features
 from torch import Tensor, nn
@@ -11,6 +13,7 @@ from rhythmseg.timeline.timing import Grid
 
 FLOOR_DB = -40  # Below the mean. Dither and codec noise lie under it, so they change little.
 CACHE_SAMPLES = 2**18
+GPU_FRAMES = 2**16
 SILENCE = -2.0  # The feature value at that floor. The mean has the value 0.
 
 
@@ -35,15 +38,16 @@ class Mel(features.MelSpectrogram):
             verbose=False,
         )
         self.register_buffer("basis_for_pairs", self.mel_basis.T.repeat_interleave(2, 0))  # Real and imaginary.
-        self.reach = -(-config.n_fft // (2 * config.hop))  # In hops on either side of a frame's centre.
+        self.reach = math.ceil(config.n_fft / 2 / config.hop)  # Hops on either side of a frame's centre.
         _keep_out_of_checkpoints(self)
 
     def forward(self, samples: Tensor) -> Tensor:
-        frames = nn.functional.pad(samples, (self.n_fft // 2,) * 2).unfold(1, self.n_fft, self.stride)
-        # A CPU is fastest on pieces that fit its cache.
-        pieces = frames.split(max(1, CACHE_SAMPLES // self.n_fft // len(frames)) if frames.is_cpu else 2**16, 1)
-        window, parts = self.stft.window_mask.flatten(), []
-        for piece in pieces:
+        half = self.n_fft // 2
+        frames = nn.functional.pad(samples, (half, half)).unfold(1, self.n_fft, self.stride)
+        fit_in_cache = max(1, CACHE_SAMPLES // self.n_fft // len(frames))  # A CPU is fastest on pieces of this size.
+        window = self.stft.window_mask.flatten()
+        parts = []
+        for piece in frames.split(fit_in_cache if frames.is_cpu else GPU_FRAMES, 1):
             squares = torch.view_as_real(torch.fft.rfft(piece * window)).square_()
             parts.append(squares.flatten(2) @ self.basis_for_pairs)
         return torch.cat(parts, 1).mT
@@ -70,34 +74,55 @@ class CQT(features.CQT1992v2):
             verbose=False,
         )
         hop, centre = config.hop, self.kernel_width // 2
-        self.reach = -(-centre // hop)  # In blocks on either side of a frame's centre.
-        kernels = torch.cat([self.cqt_kernels_real, self.cqt_kernels_imag], 1) * self.lenghts.sqrt()[:, None, None]
-        kernels = nn.functional.pad(kernels, (self.reach * hop - centre,) * 2).unflatten(2, (-1, hop))
+        self.reach = math.ceil(centre / hop)  # Blocks on either side of a frame's centre.
+        real_and_imaginary = torch.cat([self.cqt_kernels_real, self.cqt_kernels_imag], 1)
+        kernels = real_and_imaginary * self.lenghts.sqrt()[:, None, None]  # nnAudio's spelling.
+        to_whole_blocks = self.reach * hop - centre
+        kernels = nn.functional.pad(kernels, (to_whole_blocks, to_whole_blocks))
+        kernels = kernels.unflatten(2, (-1, hop))  # (bins, 2, blocks, hop)
         self.bands = nn.ModuleList()
         for band in kernels.split(self.BINS_TOGETHER):
-            used = band.abs().sum((0, 1, 3)).nonzero()
-            unused = min(int(used.min()), 2 * self.reach - 1 - int(used.max()))
-            weight = band.flatten(0, 1)[:, unused : 2 * self.reach - unused].mT[:, :, None]
-            self.bands.append(nn.Module())
-            self.bands[-1].register_buffer("weight", weight.contiguous(memory_format=torch.channels_last))
+            holder = nn.Module()
+            holder.register_buffer("weight", _as_convolution(_without_empty_blocks(band)))
+            self.bands.append(holder)
         _keep_out_of_checkpoints(self)
 
     def forward(self, samples: Tensor) -> Tensor:
         return self.energy(samples).sqrt()
 
     def energy(self, samples: Tensor) -> Tensor:
-        hop, frames = self.hop_length, samples.shape[1] // self.hop_length + 1
-        padded = nn.functional.pad(samples, (self.reach * hop, (frames + self.reach) * hop - samples.shape[1]))
-        blocks = padded.unflatten(1, (1, -1, hop)).permute(0, 3, 1, 2)
+        hop = self.hop_length
+        frames = samples.shape[1] // hop + 1
+        padding = self.reach * hop, (frames + self.reach) * hop - samples.shape[1]
+        blocks = nn.functional.pad(samples, padding).unflatten(1, (1, -1, hop))
+        blocks = blocks.permute(0, 3, 1, 2)  # (windows, hop, 1, blocks)
         parts = []
         for weight in self.bands.buffers():
             first = self.reach - weight.shape[3] // 2
             parts.append(torch.conv2d(blocks, weight)[:, :, 0, first : first + frames])
-        return torch.cat(parts, 1).square().unflatten(1, (-1, 2)).sum(2)
+        real_and_imaginary = torch.cat(parts, 1).unflatten(1, (-1, 2))
+        return real_and_imaginary.square().sum(2)
+
+
+def _without_empty_blocks(band: Tensor) -> Tensor:
+    """Equally many go from either end, so that the kernels stay centred."""
+    blocks = band.shape[2]
+    used = band.abs().sum((0, 1, 3)).nonzero()
+    empty = min(int(used.min()), blocks - 1 - int(used.max()))
+    return band[:, :, empty : blocks - empty]
+
+
+def _as_convolution(band: Tensor) -> Tensor:
+    """From (bins, 2, blocks, hop) to the weights (2 * bins, hop, 1, blocks)."""
+    return band.flatten(0, 1).mT[:, :, None].contiguous(memory_format=torch.channels_last)
 
 
 class Frontend(nn.Module):
-    """(windows, samples) to (windows, 1, bins, frames), always in float32."""
+    """(windows, samples) to (windows, 1, bins, frames), always in float32.
+
+    Args:
+        config: The kind of spectrum, its resolution, and how much audio sets the level.
+    """
 
     def __init__(self, config: FrontendConfig) -> None:
         super().__init__()
@@ -105,7 +130,7 @@ class Frontend(nn.Module):
             raise InputError("a CQT needs frontend.fmin above 0, and all frontend.bins below half the sample rate.")
         self.transform = CQT(config) if config.kind == "cqt" else Mel(config)
         self.hop = config.hop
-        self.margin = self.transform.reach * config.hop  # Samples beyond a window that its frames hear.
+        self.margin = self.transform.reach * config.hop  # Samples beyond a window that its frames depend on.
         self.level_reach = Grid(config.sample_rate, config.hop).frames((config.level_seconds or 0) / 2)
 
     @property
@@ -122,12 +147,17 @@ class Frontend(nn.Module):
     def features(self, power: Tensor) -> Tensor:
         """Decibels against the mean power around each frame. Padding and digital silence do not lower that."""
         frame_power = power.mean(1, keepdim=True)
-        mean = self._around(frame_power) / self._around((frame_power > 0).float()).clamp(min=1)
+        sounding_frames = self._sum_around((frame_power > 0).float())
+        mean = self._sum_around(frame_power) / sounding_frames.clamp(min=1)
         floored = power / mean.clamp(min=1e-30) + 10 ** (FLOOR_DB / 10)
-        return amplitude_to_DB(floored[:, None], multiplier=10, amin=0, db_multiplier=0) * (SILENCE / FLOOR_DB)
+        decibels = amplitude_to_DB(floored[:, None], multiplier=10, amin=0, db_multiplier=0)
+        return decibels * (SILENCE / FLOOR_DB)
 
-    def _around(self, values: Tensor) -> Tensor:
-        if not (reach := self.level_reach):
+    def _sum_around(self, values: Tensor) -> Tensor:
+        """Over the frames that set each frame's level."""
+        reach = self.level_reach
+        if not reach:
             return values.sum(2, keepdim=True)
-        totals = nn.functional.pad(values, (reach + 1, reach)).double().cumsum(2)
-        return (totals[..., 2 * reach + 1 :] - totals[..., : -2 * reach - 1]).float()
+        width = 2 * reach + 1
+        running_totals = nn.functional.pad(values, (reach + 1, reach)).double().cumsum(2)
+        return (running_totals[..., width:] - running_totals[..., :-width]).float()

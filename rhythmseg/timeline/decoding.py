@@ -27,18 +27,28 @@ def whole_sections(frames: Frames, change_cost: np.ndarray) -> Intervals:
     a change there. So a short section with clear ends survives, and a doubt within a long one does not.
     """
     assert frames.changes is not None
-    reach = max(1, frames.grid.frames(CLOSEST_CHANGES))
-    highest = maximum_filter1d(frames.changes, 2 * reach + 1)
-    cuts = np.flatnonzero((frames.changes == highest) & (np.diff(frames.changes, prepend=1) > 0))
-    pieces = np.append(0, cuts[(cuts >= reach) & (cuts <= len(frames.changes) - reach)])
-    earnings = np.add.reduceat(np.log(frames.probabilities + TINY), pieces, dtype=float) * frames.grid.frame_seconds
-    costs = (LEAST_COST - np.log(frames.changes[pieces, None] + TINY)) * change_cost
-    return sections(frames, np.repeat(best_path(earnings, costs), np.diff(pieces, append=len(frames.changes))))
+    first_frames = np.append(0, _peaks(frames.changes, max(1, frames.grid.frames(CLOSEST_CHANGES))))
+    log_probabilities = np.log(frames.probabilities + TINY)
+    earnings = np.add.reduceat(log_probabilities, first_frames, dtype=float) * frames.grid.frame_seconds
+    surprise = -np.log(frames.changes[first_frames, None] + TINY)
+    labels = best_path(earnings, costs=(LEAST_COST + surprise) * change_cost)
+    lengths = np.diff(first_frames, append=len(frames.changes))
+    return sections(frames, np.repeat(labels, lengths))
+
+
+def _peaks(values: np.ndarray, reach: int) -> np.ndarray:
+    """The frames that are highest within `reach` on either side, and no nearer than that to an end."""
+    is_highest = values == maximum_filter1d(values, 2 * reach + 1)
+    has_risen = np.diff(values, prepend=1) > 0  # Of a plateau, only the first frame counts.
+    peaks = np.flatnonzero(is_highest & has_risen)
+    return peaks[(peaks >= reach) & (peaks <= len(values) - reach)]
 
 
 def best_path(earnings: np.ndarray, costs: np.ndarray) -> np.ndarray:
     """Viterbi: the class of each piece that earns most, where changing to a class at a piece has a cost."""
-    totals, leaders, changed = earnings[0], np.zeros(len(earnings), int), np.zeros(earnings.shape, bool)
+    totals = earnings[0]  # Of the best path so far that ends in each class.
+    leaders = np.zeros(len(earnings), int)  # The class that led just before each piece.
+    changed = np.zeros(earnings.shape, bool)  # Whether the best path into a class came from that leader.
     for piece in range(1, len(earnings)):
         leaders[piece] = totals.argmax()
         by_change = totals[leaders[piece]] - costs[piece]
@@ -54,8 +64,9 @@ def active_runs(frames: Frames, levels: np.ndarray) -> Intervals:
     """For each class, the runs of frames at or above its level."""
     edges, found = frames.edges, []
     for label, probabilities in enumerate(np.ascontiguousarray(frames.probabilities.T)):
-        changes = np.flatnonzero(np.diff(probabilities >= levels[label], prepend=False, append=False))
-        found.append(_runs(edges, changes[::2], changes[1::2], np.full(len(changes) // 2, label), probabilities))
+        switches = np.flatnonzero(np.diff(probabilities >= levels[label], prepend=False, append=False))
+        on, off = switches[::2], switches[1::2]
+        found.append(_runs(edges, on, off, np.full(len(on), label), probabilities))
     return Intervals.join(found)
 
 
@@ -76,7 +87,8 @@ def suppress(candidates: Intervals, nms_iou: np.ndarray) -> Intervals:
     threatened = np.zeros(len(ranked), bool)
     while len(stronger):
         threatened[weaker] = True
-        kept[weaker[~threatened[stronger]]] = False
+        is_winner = ~threatened[stronger]  # Nothing stronger is left that could remove it.
+        kept[weaker[is_winner]] = False
         threatened[weaker] = False
         undecided = kept[stronger] & kept[weaker]
         stronger, weaker = stronger[undecided], weaker[undecided]

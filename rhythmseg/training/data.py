@@ -77,6 +77,7 @@ class CorpusDataModule(LightningDataModule, ABC):
         training_labels = Intervals.of([segment for _, segment in self.labelled], self.labels)
         config = start_from.with_earlier_receptive_field(self.earlier_model, self.config)
         config = self.task_class.adapt_config(config, training_labels)
+        config = replace(config, loggers=[])  # Their arguments may hold keys, and a model gets passed around.
         torch.manual_seed(config.seed)
         model = Model(config, self.labels, self.own_code)
         if config.data.batch_size < model.network.smallest_batch:
