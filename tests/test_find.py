@@ -199,7 +199,7 @@ def test_saved_examples_work_in_every_command_and_are_never_scored_on_their_own_
         ([("a.wav", 0, 65, "A")], "the limit is 60 s"),
         ([("a.wav", 1, 2, "!B")], "holds no example to search for"),
         ([("gone.wav", 0, 1, "A")], "names gone.wav, which is not there"),
-        ([("a.wav", 0, 1, f"A{number}") for number in range(1001)], "the limit is 1,000"),
+        ([("a.wav", 0, 1, f"A{number}") for number in range(1001)], "the limits are 1,000 examples"),
         ([], "examples.csv: "),
     ],
 )

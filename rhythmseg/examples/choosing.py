@@ -15,7 +15,7 @@ from rhythmseg.progress import progress, warn
 from rhythmseg.timeline.timing import samples_in
 
 SHORTEST_SECONDS, LONGEST_SECONDS = 0.02, 60
-MOST_OF_A_LABEL, MOST_EXAMPLES = 20, 1000
+MOST_OF_A_LABEL, MOST_LABELS, MOST_EXAMPLES = 20, 200, 1000
 SILENT = 1e-5  # A third of the smallest step of 16-bit audio.
 CLIP_EDGE = 0.01  # What is quieter than this share of a clip's peak is trimmed from its ends.
 
@@ -78,9 +78,10 @@ def _choose(recordings: Sequence[Recording], source: Path) -> list[Example]:
     for own in kinds.values():
         count = min(len(own), MOST_OF_A_LABEL)
         chosen += [own[number * len(own) // count] for number in range(count)]
-    if len(chosen) > MOST_EXAMPLES:
-        message = f"gives {len(chosen):,} examples, and the limit is {MOST_EXAMPLES:,}."
-        raise InputError(f"{message} Search for fewer labels at a time, or train a model with `fit`.", source)
+    if len(chosen) > MOST_EXAMPLES or len(labels) > MOST_LABELS:
+        given = f"gives {len(chosen):,} examples of {len(labels):,} labels"
+        limits = f"the limits are {MOST_EXAMPLES:,} examples and {MOST_LABELS} labels"
+        raise InputError(f"{given}, and {limits}. Search for fewer at a time, or train a model with `fit`.", source)
     if plentiful := sorted({label for (label, _), own in kinds.items() if len(own) > MOST_OF_A_LABEL}):
         message = f"using only {MOST_OF_A_LABEL} evenly spread examples of each of {some(plentiful)}."
         warn(f"{message} `rhythmseg fit` would learn from all of them.")

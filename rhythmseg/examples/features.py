@@ -50,7 +50,7 @@ class Melody(Features):
 
     def chance(self, seconds: float) -> float:
         """A few notes agree by accident more easily than many."""
-        return 0.57 - 0.08 * math.log(min(seconds, 8) / 2)
+        return 0.57 - 0.095 * math.log(min(seconds, 8) / 2)
 
     def pitchedness(self, samples: Tensor) -> float:
         """The share of the spectrum that lies in narrow peaks which hold for 80 ms."""
@@ -91,7 +91,8 @@ class Timbre(Features):
         return functional.normalize(torch.cat([colour, 0.6 * loudness, 0.7 * change], 1))
 
     def chance(self, seconds: float) -> float:
-        return 0.72
+        """The frames of a long example are averages, which differ less from those of any steady sound."""
+        return 0.65 + 0.043 * math.log(min(max(seconds, 0.12), 4) / 0.12)
 
 
 def pooled(frames: Tensor, pooling: int) -> Tensor:

@@ -10,9 +10,9 @@ from rhythmseg.examples.features import Features
 from rhythmseg.examples.search import SAME_PLACE, SKETCH_FRAMES, Matches
 from rhythmseg.timeline.intervals import Intervals, overlaps
 
-DOUBT = 0.18  # The margin that a place loses if it has no support.
-SURE = -0.04, 0.16  # Between these margins, a place goes from giving no support to giving full support.
-ALIKE = 0.3, 0.6  # Likewise for the similarity of its sketch to that of the place that it supports.
+DOUBT = 0.24  # The margin that a place loses if it has no support.
+SURE = -0.08, 0.18  # Between these margins, a place goes from giving no support to giving full support.
+ALIKE = 0.28, 0.6  # Likewise for the similarity of its sketch to that of the place that it supports.
 MOST_SUPPORTERS = 6
 LEAD_WEIGHT = 3
 STEEPNESS = 14

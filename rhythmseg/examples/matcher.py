@@ -87,9 +87,9 @@ class Matcher(Detector):
         self.device = torch.device(device)
         for features in self.features.values():
             features.to(self.device)
-        self.search = Search(
-            self.templates, self.features, self.device, 4 * hardware.batch_samples(self.device) // 2**20
-        )
+        # A CPU is fastest while the templates that it aligns at once fit its cache.
+        together = hardware.batch_samples(self.device) // 2**18
+        self.search = Search(self.templates, self.features, self.device, together)
         return self
 
     def summarise(self, batch: Batch) -> list[np.ndarray]:
@@ -98,7 +98,7 @@ class Matcher(Detector):
         return self._rows(matches, [matches])
 
     def map_batches(self, work: Callable[[Batch], Summarised], queue: Iterable[Batch]) -> Iterator[Summarised]:
-        """Each window waits for those after it that may support its finds."""
+        """In place of `work`, which would judge each window alone. A window waits for the later ones near it."""
         nearby: deque[Matches] = deque()
         waiting: deque[tuple[Batch, Matches]] = deque()
 

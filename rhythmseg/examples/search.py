@@ -19,7 +19,7 @@ from rhythmseg.timeline.intervals import Intervals, overlaps
 
 LEAST_MARGIN = -0.16  # Most of any audio fits worse than this.
 MOST_OVERLAP = 0.2  # The IoU that two finds of one label may have.
-SAME_PLACE = 0.4  # The IoU from which two finds are rival accounts of one sound.
+SAME_PLACE = 0.3  # The IoU from which two finds are rival accounts of one sound.
 SKETCH_FRAMES = 24
 
 
@@ -70,18 +70,18 @@ class Search:
     Args:
         templates: Those of all labels.
         features: The features by name, on the `device`.
-        rows_at_once: How many templates and keys to align together. A CPU is fastest while they fit its cache.
+        together: How many unpooled templates to align at once.
     """
 
     def __init__(
-        self, templates: list[Template], features: Mapping[str, Features], device: torch.device, rows_at_once: int
+        self, templates: list[Template], features: Mapping[str, Features], device: torch.device, together: int
     ) -> None:
         self.features = features
         self.compared_by = {template.label: template.compared_by for template in templates}
         self.groups = []
         ordered = sorted(templates, key=lambda each: (each.compared_by, each.pooling, -len(each.frames)))
         for (name, pooling), alike in itertools.groupby(ordered, lambda each: (each.compared_by, each.pooling)):
-            size = rows_at_once * pooling
+            size = together * pooling
             while group := list(itertools.islice(alike, size)):
                 self.groups.append(TemplateGroup(group, features[name], device))
 
