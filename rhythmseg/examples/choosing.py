@@ -76,6 +76,8 @@ def _choose(recordings: Sequence[Recording], source: Path) -> list[Example]:
 
     chosen = []
     for own in kinds.values():
+        if len(own) > MOST_OF_A_LABEL:  # With plenty to choose from, one of a bad length need not stop the search.
+            own = [each for each in own if SHORTEST_SECONDS <= each.seconds <= LONGEST_SECONDS] or own
         count = min(len(own), MOST_OF_A_LABEL)
         chosen += [own[number * len(own) // count] for number in range(count)]
     if len(chosen) > MOST_EXAMPLES or len(labels) > MOST_LABELS:

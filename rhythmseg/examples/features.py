@@ -3,6 +3,7 @@
 import math
 from typing import ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -18,6 +19,7 @@ class Features(nn.Module):
     """Samples to (frames, features). Each frame has the length 1, so the product of two is their similarity."""
 
     hop: ClassVar[int]
+    border: ClassVar[int] = 0  # Frames on either side of an example that are matched with it.
 
     def in_keys(self, frames: Tensor) -> Tensor:
         """(..., features) to (..., keys, features): the same frames in each key that is searched."""
@@ -64,6 +66,7 @@ class Timbre(Features):
     """For unpitched and very short sounds: the colour of the spectrum, the loudness, and how they change."""
 
     hop = 80
+    border = 3  # So that a short sound does not match the middle of a long one.
     FFT_SIZE, BANDS = 256, 56
     COLOURS, CHANGES = 24, 12  # Cepstral coefficients.
     LEVEL_REACH = 20  # Frames on either side whose loudest sets the level.
@@ -91,8 +94,8 @@ class Timbre(Features):
         return functional.normalize(torch.cat([colour, 0.6 * loudness, 0.7 * change], 1))
 
     def chance(self, seconds: float) -> float:
-        """The frames of a long example are averages, which differ less from those of any steady sound."""
-        return 0.65 + 0.043 * math.log(min(max(seconds, 0.12), 4) / 0.12)
+        """A very short sound is like any click. The frames of a long one are averages, and like any steady sound."""
+        return float(np.interp(math.log(seconds), np.log([0.02, 0.08, 0.12, 4]), [0.78, 0.65, 0.65, 0.8]))
 
 
 def pooled(frames: Tensor, pooling: int) -> Tensor:

@@ -48,7 +48,8 @@ class TemplateGroup:
         self.lengths = [len(template.frames) for template in templates]
         self.frames = features.in_keys(pad_sequence([template.frames for template in templates])).to(device)
         self.chance = torch.tensor([features.chance(template.seconds) for template in templates], device=device)
-        self.seconds_per_frame = np.array([template.seconds for template in templates]) / self.lengths
+        self.seconds = np.array([template.seconds for template in templates])
+        self.border_seconds = features.border * features.hop / SAMPLE_RATE
         # A rejected example finds places as a class of its own, which is odd. The label's own class is even.
         self.classes = np.array([2 * template.label + template.is_rejected for template in templates])
 
@@ -59,8 +60,9 @@ class TemplateGroup:
         is_peak = (margins > LEAST_MARGIN) & (margins == functional.max_pool1d(margins, 5, 1, 2))
         template, last = is_peak.nonzero().cpu().numpy().T
         covered = alignments.frames[is_peak].cpu().numpy().astype(float)
-        start = (last + 1 - covered) * self.frame_seconds
-        end = start + covered * self.seconds_per_frame[template]
+        stretch = covered / np.take(self.lengths, template)
+        start = (last + 1 - covered) * self.frame_seconds + stretch * self.border_seconds
+        end = start + stretch * self.seconds[template]
         return Intervals(start, end, self.classes[template], margins[is_peak].cpu().numpy().astype(float))
 
 

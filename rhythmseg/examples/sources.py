@@ -18,6 +18,8 @@ def labelled_recordings(path: Path, tier: str | None, encoding: str | None) -> l
     """`path` is a table, a labelled recording, a corpus, a clip or a folder of clips."""
     if not path.exists():
         raise InputError("there is no such file or folder of examples. Check the path.", path)
+    if path.suffix == ".ckpt":
+        raise InputError("is a model, and not a table of examples. Search with it by `rhythmseg predict`.", path)
     corpus = _from_folder(path, tier, encoding) if path.is_dir() else _from_file(path, tier, encoding)
     stop_on_errors(corpus)
     return corpus.recordings

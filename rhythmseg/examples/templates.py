@@ -60,9 +60,9 @@ def _is_melody(examples: list[Example], melody: Melody) -> bool:
 def _template(example: Example, label: int, compared_by: str, features: Features) -> Template:
     frames = features(torch.from_numpy(example.sound(context=CONTEXT_SECONDS)))
     rate = SAMPLE_RATE // features.hop
-    count = max(2, round(example.seconds * rate))
+    count = max(2, round(example.seconds * rate)) + 2 * features.border
     pooling = 1
     while count > MOST_FRAMES * pooling:
         pooling *= 2
-    frames = pooled(frames.narrow(0, CONTEXT_SECONDS * rate, count), pooling)
+    frames = pooled(frames.narrow(0, CONTEXT_SECONDS * rate - features.border, count), pooling)
     return Template(label, example.is_rejected, compared_by, example.seconds, pooling, frames.contiguous())
