@@ -17,7 +17,7 @@ from rhythmseg.timeline.timing import Grid
 PACKAGE = Path(__file__).parent
 CONFIG_FOLDER = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"  # Wheel or checkout.
 SPLITS = {"performer": "performer", "version": "performer", "piece": "piece", "act": "piece"}
-SPLITS |= {"recording": "recording", "random_clips": "random_clips"}
+SPLITS |= {"recording": "recording", "random_clips": "random_clips", "time": "time", "none": "none"}
 # YAML would read 10:00:00:00 or 007 as a number, and fail on a path with a bracket or a colon.
 TEXT_KEYS = {
     "name",

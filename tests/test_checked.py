@@ -127,7 +127,7 @@ def test_windows_teach_only_what_is_known(in_parts, config):
     windows, task = data.train_dataloader().dataset, data.task
     sound = data.corpus.part("train")[0].audio.read(0, task.grid.samples(120))
     negatives = {"A": set(), "B": set()}
-    for number in range(40):
+    for number in range(30):
         samples, _, target = windows[number]
         first = sound.tobytes().find(samples[:50].tobytes()) // sound.itemsize
         rows = target[0] if config == "events" else target

@@ -27,7 +27,8 @@ def run(args: Namespace) -> None:
     if grid.has_subfolders:
         print(compare([each.folder for each in finished], "test"))
     else:
-        print(tables.summary(finished[0].metrics, ["val", "test"]))
+        if parts := [part for part in ("val", "test") if tables.overall(finished[0].metrics, f"{part}/")]:
+            print(tables.summary(finished[0].metrics, parts))
         print("", *finished[0].scope, sep="\n")
     if grid.configs[0].data.root is None:
         print("These scores are on synthetic demo audio.")

@@ -92,6 +92,7 @@ def load_corpus(data: DataConfig, kind: str | None, sample_rate: int | None) -> 
         kind = "events"
     elif kind is None and corpus.choice in ("jangdan", "pansori7"):
         kind = "sections"
+    corpus.kind = kind
     checks.check_labels(corpus, kind)
     checked.check(corpus)
     return corpus

@@ -101,10 +101,16 @@ def check_two_classes(corpus: Corpus, parts: Sequence[str]) -> None:
         corpus.fail(InputError(one_class_message(corpus.labels[0]), corpus.root))
         return
     for part in parts:
-        labels = {segment.label for recording in corpus.part(part) for segment in recording.annotated}
+        labels = _labels_in(corpus, part)
         if len(labels) == 1:
             message = f"the {part} split has one class only ({labels.pop()}), so naming it everywhere would score 1."
             corpus.fail(InputError(f"{message} Label more recordings, or change the split.", corpus.root))
+
+
+def _labels_in(corpus: Corpus, part: str) -> set[str]:
+    """Those that are learnt or scored there."""
+    segments = (each.annotated if part == "train" else corpus.scored(each) for each in corpus.part(part))
+    return {segment.label for own in segments for segment in own}
 
 
 def check_overlaps(corpus: Corpus, kind: str | None) -> None:
@@ -135,7 +141,7 @@ def check_splits(corpus: Corpus) -> None:
         corpus.fail(InputError(f"{error.message} Or give them the split train.", corpus.root))
     labels = set(corpus.labels)
     for part in (part for part in PARTS if corpus.part(part)):
-        if missing := sorted(labels - {segment.label for each in corpus.part(part) for segment in each.annotated}):
+        if missing := sorted(labels - _labels_in(corpus, part)):
             effect = "cannot be learnt" if part == "train" else "will be shown as absent"
             remedy = "Label more recordings, change the split, or narrow data.labels."
             corpus.warn(f"the {part} split has no {some(missing, 20)}, which {effect}. {remedy}", corpus.root)

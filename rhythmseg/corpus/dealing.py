@@ -7,6 +7,7 @@ import numpy as np
 
 from rhythmseg.config import parse_fold
 from rhythmseg.corpus.recording import PARTS, Recording
+from rhythmseg.timeline.segments import Segment
 
 SHARES = (0.7, 0.15, 0.15)
 TRIES = 200
@@ -22,7 +23,7 @@ def groups_needed(fold: str | None) -> int:
 
 def balanced_split(groups: Sequence[Sequence[Recording]], fold: str | None) -> list[str]:
     """The split of each group."""
-    seconds = np.array([sum(recording.seconds for recording in group) for group in groups])
+    seconds = np.array([sum(recording.checked_for_any.seconds for recording in group) for group in groups])
     counts = _label_counts(groups)
     if not fold:
         return [PARTS[part] for part in _deal(seconds, counts, SHARES)]
@@ -43,7 +44,7 @@ def shuffled_order(count: int, shuffler: random.Random) -> np.ndarray:
 
 def _label_counts(groups: Sequence[Sequence[Recording]]) -> np.ndarray:
     """Groups by classes."""
-    labels_of_groups = [[each.label for recording in group for each in recording.segments] for group in groups]
+    labels_of_groups = [[each.label for recording in group for each in _labels(recording)] for group in groups]
     classes = sorted({label for labels in labels_of_groups for label in labels})
     columns = {label: column for column, label in enumerate(classes)}
     counts = np.zeros((len(groups), len(classes)))
@@ -51,6 +52,13 @@ def _label_counts(groups: Sequence[Sequence[Recording]]) -> np.ndarray:
         for label in labels:
             counts[row, columns[label]] += 1
     return counts
+
+
+def _labels(recording: Recording) -> list[Segment]:
+    """Single accepted events would not be scored."""
+    if recording.checked is None:
+        return recording.segments
+    return [segment for segment in recording.segments if recording.is_checked(segment)]
 
 
 def _deal(seconds: np.ndarray, counts: np.ndarray, shares: Sequence[float], fewest_groups: int = 1) -> np.ndarray:

@@ -138,6 +138,11 @@ class Recording:
         return np.concatenate(rows)[order], Intervals.join(parts)[order]
 
 
+def count_files(recordings: Sequence[Recording]) -> int:
+    """The stretches of one file count once. Clips each count."""
+    return len({(each.name, each.start if each.is_clip else 0) for each in recordings})
+
+
 @dataclass(frozen=True)
 class Problem:
     """An error would make a result wrong. Anything less is a warning."""
@@ -164,6 +169,8 @@ class Corpus:
     classes: dict[str, str | None] = field(default_factory=dict)
     left_out: list[Segment] = field(default_factory=list)
     twins: list[tuple[str, str]] | None = None  # Kept here by `twins.twin_names`.
+    kind: str | None = None  # Sections or events, if that is known.
+    learnt: set[str] = field(default_factory=set)  # Names of recordings that an earlier model has learnt from.
 
     @property
     def labels(self) -> list[str]:
@@ -171,6 +178,18 @@ class Corpus:
 
     def part(self, split: str) -> list[Recording]:
         return [recording for recording in self.recordings if recording.split == split]
+
+    def scored(self, recording: Recording) -> list[Segment]:
+        """The recording's labels that a score would count."""
+        if recording.checked is None:
+            return recording.annotated
+        return recording.scored_segments(self.labels, self.kind or "events")
+
+    def can_be_scored(self, recording: Recording) -> bool:
+        """Neither a draft can, nor a recording of which only single decisions are known."""
+        if recording.is_draft:
+            return False
+        return not recording.is_checked_in_parts or bool(self.scored(recording))
 
     def warn(self, message: str, file: Path | str | None = None, line: int | None = None) -> None:
         self.problems.append(Problem("warning", message, file, line))

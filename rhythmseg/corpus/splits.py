@@ -1,6 +1,6 @@
 """Which recordings train, which validate and which test. Nothing here depends on the run's seed.
 
-Twins always share a split, and a draft never validates or tests.
+Twins always share a split, and neither a draft nor single decisions validate or test.
 """
 
 import random
@@ -8,7 +8,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from rhythmseg.config import SPLITS, DataConfig, parse_fold
-from rhythmseg.corpus import dealing, ring, twins
+from rhythmseg.corpus import dealing, ring, time_split, twins
 from rhythmseg.corpus.recording import PARTS, Corpus, Recording
 from rhythmseg.errors import InputError, some
 from rhythmseg.progress import log, warn
@@ -16,14 +16,21 @@ from rhythmseg.progress import log, warn
 HELD_OUT = ("val", "test")
 FEWEST_CLIPS = 5
 CLIPS_FOR_EACH_VALIDATED = 8
+FEWEST_CHECKED_LABELS = 30  # For holding out recordings that are checked only in parts.
 
 
 def split_corpus(corpus: Corpus, data: DataConfig) -> None:
     """Set each recording's `split`."""
     if data.split == "random_clips":
         _split_clips(corpus, data.fold)
+    elif data.split == "none":
+        _train_on_everything(corpus)
+    elif data.split == "time":
+        time_split.split(corpus, data.fold)
     elif not data.split and not data.fold and any(recording.split for recording in corpus.recordings):
         _check_given(corpus)
+    elif not data.split and not has_recordings_to_spare(corpus):
+        _split_few(corpus, data.fold)
     else:
         by = SPLITS[data.split] if data.split else _default_grouping(corpus, data.fold)
         _split_groups(corpus, by, data.fold)
@@ -36,7 +43,7 @@ def keep_earlier_split(corpus: Corpus, earlier: dict[str, str]) -> bool:
     """
     recordings = [each for each in corpus.recordings if each.decoded]
     known = {each.name: earlier[each.audio.digest] for each in recordings if each.audio.digest in earlier}
-    filled = {known.get(each.name) for each in recordings if not each.is_draft}
+    filled = {known.get(each.name) for each in recordings if corpus.can_be_scored(each)}
     if not filled >= set(PARTS) or any(each.split for each in recordings):
         return False
     log.info("Keeping the earlier model's split.")
@@ -70,7 +77,9 @@ def keep_earlier_split(corpus: Corpus, earlier: dict[str, str]) -> bool:
 def _check_given(corpus: Corpus) -> None:
     if missing := [recording.name for recording in corpus.recordings if not recording.split]:
         raise InputError(f"recordings.csv gives no split for {some(missing)}. Fill it in, or set data.split.")
-    if empty := [part for part in PARTS if not corpus.part(part)]:
+    _leave_out_unscored(corpus, [each for each in corpus.recordings if each.split in HELD_OUT and not each.is_draft])
+    needed = PARTS if has_recordings_to_spare(corpus, among=corpus.part("train")) else ["train"]
+    if empty := [part for part in needed if not corpus.part(part)]:
         remedy = "Give some that split, in recordings.csv or by their folder, or set data.split."
         raise InputError(f"no recording has the split {' or '.join(empty)}. {remedy}")
     trained = {recording.performer for recording in corpus.part("train")} - {""}
@@ -80,8 +89,33 @@ def _check_given(corpus: Corpus) -> None:
         )
 
 
+def has_recordings_to_spare(corpus: Corpus, among: list[Recording] | None = None) -> bool:
+    """Whether one can validate and one can test, without taking from training most of what is known."""
+    recordings = corpus.recordings if among is None else among
+    spare = [each for each in recordings if corpus.can_be_scored(each) and each.name not in corpus.learnt]
+    sounds = twins.joined({each.name: each.name for each in spare}, twins.twin_names(corpus))
+    if len({sounds[each.name] for each in spare if not each.is_checked_in_parts}) >= len(PARTS):
+        return True
+    checked_labels = sum(len(corpus.scored(each)) for each in spare)
+    single_decisions = sum(len(each.annotated) + len(each.rejected) for each in recordings) - checked_labels
+    return len(set(sounds.values())) >= len(PARTS) and checked_labels >= max(FEWEST_CHECKED_LABELS, single_decisions)
+
+
+def _split_few(corpus: Corpus, fold: str | None) -> None:
+    if fold:
+        time_split.split(corpus, fold)
+    else:
+        _train_on_everything(corpus)
+
+
+def _train_on_everything(corpus: Corpus) -> None:
+    for recording in corpus.recordings:
+        recording.split = "train"
+
+
 def _default_grouping(corpus: Corpus, fold: str | None) -> str:
-    performers = {recording.performer for recording in corpus.recordings if not recording.is_draft} - {""}
+    performers = {each.performer for each in corpus.recordings if corpus.can_be_scored(each)} - {""}
+    performers -= {each.performer for each in corpus.recordings if each.name in corpus.learnt}
     if corpus.is_ring or len(performers) >= 3 or (performers and fold):
         return "performer"
     log.info("Holding out recordings. To hold out performers, name three or more in recordings.csv.")
@@ -94,7 +128,9 @@ def _split_groups(corpus: Corpus, by: str, fold: str | None) -> None:
     if missing := [name for name, key in keys.items() if not key]:
         remedy = "Fill it in recordings.csv, or set data.split=recording."
         raise InputError(f"there is no {by} for {some(missing)}. {remedy}")
-    checked_keys = {each.name: keys[each.name] for each in corpus.recordings if not each.is_draft}
+    learnt_keys = {keys[name] for name in corpus.learnt}
+    spare = [each for each in corpus.recordings if corpus.can_be_scored(each) and keys[each.name] not in learnt_keys]
+    checked_keys = {each.name: keys[each.name] for each in spare}
 
     splits = None
     if corpus.is_ring and not fold and by != "recording":
@@ -106,10 +142,11 @@ def _split_groups(corpus: Corpus, by: str, fold: str | None) -> None:
         for part in HELD_OUT:
             log.info(f"Held out for {part}, by {by}: {some(sorted(key for key in splits if splits[key] == part), 20)}")
 
+    # The Ring's own split has no place for some versions.
     corpus.recordings = [
         replace(each, split=splits.get(keys[each.name], "train"))
         for each in corpus.recordings
-        if keys[each.name] in splits or each.is_draft  # The Ring's own split has no place for some versions.
+        if keys[each.name] in splits or each.name not in checked_keys
     ]
     _leave_out_held_out_drafts(corpus)
 
@@ -126,10 +163,12 @@ def _dealt_splits(corpus: Corpus, keys: dict[str, str], by: str, fold: str | Non
         sentences = [f"train, val and test need at least {needed} different {by}s, and there are {len(groups)}."]
         if len(groups) < len(set(keys.values())):
             sentences.append("Those that share a sound count as one.")
-        if drafts := len(corpus.recordings) - len(keys):
-            sentences.append(f"Drafts that nobody has checked do not count: check some of the {drafts}.")
+        if corpus.learnt:
+            sentences.append("Those that the earlier model has learnt from do not count.")
+        elif unchecked := len(corpus.recordings) - len(keys):
+            sentences.append(f"Drafts and single decisions do not count: check some of the {unchecked} others.")
         elif by == "recording":
-            sentences.append("Add recordings, or cut a long one into several files.")
+            sentences.append("Add recordings, or set data.split=time.")
         else:
             sentences.append("Set data.split=recording.")
         raise InputError(" ".join(sentences))
@@ -141,7 +180,7 @@ def _dealt_splits(corpus: Corpus, keys: dict[str, str], by: str, fold: str | Non
 def _leave_out_held_out_drafts(corpus: Corpus) -> None:
     """Such a draft can neither be scored nor train, since what it belongs with must stay new to the model."""
     held_out = {each.name for each in corpus.recordings if each.split in HELD_OUT}
-    scored = held_out - {each.name for each in corpus.recordings if each.is_draft}
+    scored = held_out - {each.name for each in corpus.recordings if not corpus.can_be_scored(each)}
     for pair in twins.twin_names(corpus):
         if scored.intersection(pair):
             held_out.update(pair)
@@ -151,6 +190,14 @@ def _leave_out_held_out_drafts(corpus: Corpus) -> None:
             "since their performer, piece or sound is held out, and a draft that nobody has checked cannot be scored"
         )
         corpus.warn(f"the drafts for {some(sorted(left_out))} are left out, {cause}.", corpus.root)
+        corpus.recordings = [each for each in corpus.recordings if each.name not in left_out]
+    _leave_out_unscored(corpus, [each for each in corpus.recordings if each.name in held_out])
+
+
+def _leave_out_unscored(corpus: Corpus, held_out: list[Recording]) -> None:
+    if left_out := {each.name for each in held_out if not corpus.can_be_scored(each)}:
+        cause = "since they are held out, but have no checked stretch with a label in it to score"
+        corpus.warn(f"{some(sorted(left_out))} are left out, {cause}.", corpus.root)
         corpus.recordings = [each for each in corpus.recordings if each.name not in left_out]
 
 

@@ -8,9 +8,11 @@ import numpy as np
 
 from rhythmseg.config import DataConfig
 from rhythmseg.corpus import PARTS, Corpus, Recording, load_corpus, split_and_check
+from rhythmseg.corpus.recording import count_files
 from rhythmseg.tables import table
-from rhythmseg.timeline.intervals import UNLABELLED, Intervals, cut_together
+from rhythmseg.timeline.intervals import Intervals
 from rhythmseg.timeline.segments import Segment
+from rhythmseg.timeline.stretches import Stretches
 
 
 def check(data: DataConfig, kind: str | None) -> Corpus:
@@ -25,6 +27,8 @@ def check(data: DataConfig, kind: str | None) -> Corpus:
 def as_dict(corpus: Corpus) -> dict[str, Any]:
     summary = _contents(corpus.recordings)
     summary["labels"] |= {label: counts | {"left_out": True} for label, counts in _counts(corpus.left_out).items()}
+    if any(recording.checked is not None for recording in corpus.recordings):
+        summary["checked"] = {label: _decisions(corpus.recordings, label) for label in corpus.labels}
     return summary | {
         "splits": {part: _contents(corpus.part(part)) for part in PARTS if corpus.part(part)},
         "problems": [
@@ -38,7 +42,7 @@ def as_text(corpus: Corpus) -> str:
     summary = as_dict(corpus)
     splits = summary["splits"]
     amounts = [
-        [name, each["recordings"], each["hours"], f"{each['unlabelled_share']:.1%}"]
+        [name, each["recordings"], each["hours"], each["checked_hours"], f"{each['unlabelled_share']:.1%}"]
         for name, each in (splits | {"all": summary}).items()
     ]
     labels = [
@@ -51,12 +55,29 @@ def as_text(corpus: Corpus) -> str:
     ]
     errors = sum(problem.severity == "error" for problem in corpus.problems)
     blocks = [
-        table([["split", "recordings", "hours", "unlabelled"], *amounts]),
+        table([["split", "recordings", "hours", "checked hours", "unlabelled"], *amounts]),
         table([["label", "count", "seconds", "shortest", "median", "longest", *splits], *labels]),
+        _decisions_table(summary["checked"]) if "checked" in summary else "",
         "\n".join(corpus.grouping()),
         "\n".join([*map(str, corpus.problems), f"{errors} errors, {len(corpus.problems) - errors} warnings"]),
     ]
     return "\n\n".join(filter(None, blocks))
+
+
+def _decisions(recordings: list[Recording], label: str) -> dict[str, Any]:
+    """How long the label has been checked for, and its single decisions."""
+    accepted = rejected = 0
+    for recording in recordings:
+        accepted += sum(each.label == label and not recording.is_checked(each) for each in recording.annotated)
+        own = Intervals.unnamed([each for each in recording.rejected if each.label == label])
+        rejected += len(own.centred_in(recording.start, recording.end))
+    seconds = sum(recording.checked_seconds(label) for recording in recordings if recording.decoded)
+    return {"hours": seconds / 3600, "accepted": accepted, "rejected": rejected}
+
+
+def _decisions_table(by_label: dict[str, dict[str, Any]]) -> str:
+    rows = [[label, *counts.values()] for label, counts in by_label.items()]
+    return table([["label", "checked hours", "accepted outside them", "rejected"], *rows])
 
 
 def _amount(counts: dict[str, Any] | None) -> str:
@@ -65,9 +86,11 @@ def _amount(counts: dict[str, Any] | None) -> str:
 
 def _contents(recordings: list[Recording]) -> dict[str, Any]:
     seconds = sum(recording.seconds for recording in recordings)
+    checked_seconds = sum(recording.checked_for_any.seconds for recording in recordings if recording.decoded)
     return {
-        "recordings": len(recordings),
+        "recordings": count_files(recordings),
         "hours": seconds / 3600,
+        "checked_hours": checked_seconds / 3600,
         "unlabelled_share": sum(map(_unlabelled_seconds, recordings)) / seconds if seconds else 0.0,
         "labels": _counts(segment for recording in recordings for segment in recording.annotated),
     }
@@ -87,6 +110,5 @@ def _counts(segments: Iterable[Segment]) -> dict[str, dict[str, Any]]:
 def _unlabelled_seconds(recording: Recording) -> float:
     if not recording.decoded:
         return 0.0
-    labelled = Intervals.unnamed(recording.annotated)
-    start, end, (labels,) = cut_together(labelled, more_edges=[recording.start, recording.end])
-    return float((end - start)[labels == UNLABELLED].sum())
+    labelled = Stretches.under(Intervals.unnamed(recording.annotated))
+    return (Stretches.between(recording.start, recording.end) - labelled).seconds

@@ -42,6 +42,9 @@ def held_out(model: Detector, overrides: dict[str, Any], part: str) -> list[Reco
     stop_on_errors(corpus)
     recordings = corpus.part(part) if is_split_again else _choose(model, corpus, part, is_own="root" not in given)
     drafts.refuse([recording for recording in recordings if recording.is_draft], "validate or test")
+    if recordings and not any(map(corpus.can_be_scored, recordings)):
+        raise InputError(checks.NOTHING_CHECKED, corpus.root)
+    recordings = [recording for recording in recordings if recording.checked_for_any]
     if model.kind == "sections":
         _check_two_classes(model, recordings)
     labels = {segment.label for recording in recordings for segment in recording.segments}
@@ -75,13 +78,14 @@ def _choose(model: Detector, corpus: Corpus, part: str, is_own: bool) -> list[Re
         raise InputError(
             f"the model's {part} recordings {some(missing)} are gone or have changed. {remedy}", corpus.root
         )
-    if is_own or all(entry.digest in by_digest for entry in own):
+    if is_own and not stored:
+        raise InputError(f"no audio was held out from this model for {part}. Give other recordings with data.root.")
+    if stored and all(entry.digest in by_digest for entry in (stored if is_own else own)):
         is_clip = model.config.data.split == "random_clips"
         found = [by_name.get((entry.file, entry.digest), by_digest[entry.digest]) for entry in stored]
-        return [
-            replace(each, start=entry.start, end=entry.end, is_clip=True) if is_clip else each
-            for each, entry in zip(found, stored)
-        ]
+        if not is_clip and not model.history.is_split_by_time:
+            return found
+        return [replace(each, start=entry.start, end=entry.end, is_clip=is_clip) for each, entry in zip(found, stored)]
     return _given_split(corpus, part)
 
 

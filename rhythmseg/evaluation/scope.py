@@ -9,6 +9,10 @@ from rhythmseg.errors import some
 from rhythmseg.evaluation import uncertainty
 
 GROUPS = ("performer", "piece")
+UNTESTED = [
+    "This run has no test score, because no checked audio was held out for one.",
+    "For a score, label another recording, and run `rhythmseg test RUN data.root=ITS-FOLDER`.",
+]
 
 
 @dataclass(frozen=True)

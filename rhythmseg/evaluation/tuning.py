@@ -1,6 +1,7 @@
 """Choosing thresholds on validation evidence, without running the network again."""
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -17,6 +18,7 @@ from rhythmseg.progress import log, progress
 from rhythmseg.timeline.evidence import DEFAULTS, Evidence, Thresholds
 
 FEWEST_EVENTS = 10  # With fewer in validation, a class's own best value is mostly luck.
+AMPLE = {"events": 300, "sections": 20}  # With this many labels in validation, the best value is taken as it is.
 
 
 class Validation:
@@ -39,6 +41,7 @@ class Validation:
         self.detector = detector
         self.processes = processes
         self.labels = labels_to_score(detector.labels, recordings)
+        self.label_count = sum(len(each.scored_segments(self.labels, detector.kind)) for each in recordings)
         self.recordings = processes.share(recordings)
         self.evidence = [evidence(detector, each) for each in progress(self.recordings, "Validating", unit="file")]
 
@@ -51,7 +54,11 @@ class Validation:
         return scorer.scores()
 
     def search(self) -> Thresholds:
-        """The best values for all classes together, then for each class of events. Ties go to the nearest."""
+        """The best values for all classes together, then for each class of events.
+
+        Of values that are as good as the best, give or take `luck`, the nearest to the defaults win. For one class,
+        the nearest to those of all classes win.
+        """
         labels, decoder = self.detector.labels, self.detector.decoder
         names = list(decoder.searched)
         grid = np.array(list(itertools.product(*decoder.searched.values())))
@@ -61,9 +68,11 @@ class Validation:
 
         trials = [self.scores(thresholds(row)) for row in progress(grid, "Tuning")]
 
+        margin = luck(self.label_count, decoder.kind)
+
         def best(of_class: str, near: np.ndarray) -> np.ndarray:
             values = np.array([sum(trial[score + of_class] or 0 for score in decoder.tuned_for) for trial in trials])
-            equally_good = grid[values >= values.max() - 1e-9]
+            equally_good = grid[values >= (1 - margin) * values.max() - 1e-9]
             return min(equally_good, key=lambda row: np.square(row - near).sum())
 
         shared = best("", near=np.array([DEFAULTS[name] for name in names]))
@@ -73,6 +82,11 @@ class Validation:
             log.info(f"{rare} of {len(labels)} classes are rare in validation, and share their thresholds.")
         rows = np.array([best(f"/{label}", shared) if label in common else shared for label in labels])
         return thresholds(rows.T)
+
+
+def luck(label_count: int, kind: str) -> float:
+    """The share of a score that chance may explain on so few labels. It shrinks to 0 as they become ample."""
+    return max(0.0, 1 / math.sqrt(max(1, label_count)) - 1 / math.sqrt(AMPLE[kind]))
 
 
 def given_thresholds(detector: Detector, given: dict[str, Any]) -> Thresholds:

@@ -35,6 +35,13 @@ class Network(nn.Module):
         """The layers that give the output. Muon suits only hidden layers, and leaves these to AdamW."""
         return []
 
+    def output_classes(self, classes: int) -> list[int | None]:
+        """The class that each output of the last layer is for, or None for one that all share.
+
+        With it, `start_from` keeps the old classes' weights when the labels change. By default each class has one.
+        """
+        return list(range(classes))
+
 
 def for_prediction(network: Network, precision: torch.dtype) -> nn.Module:
     """A faster copy. A user's network is left as it is, since its `forward` may use its layers in any way."""

@@ -56,6 +56,9 @@ class EventNetwork(Network):
     def output_layers(self) -> list[nn.Module]:
         return [self.head]
 
+    def output_classes(self, classes: int) -> list[int | None]:
+        return [number for _ in FIRST_OUTPUTS for number in range(classes)]
+
     def forward(self, features: Tensor) -> Tensor:
         hidden = self.notes(stack_harmonics(with_onsets(features)))
         for layer in self.figures:

@@ -48,6 +48,10 @@ class Yolo(Network):
     def output_layers(self) -> list[nn.Module]:
         return [self.head]
 
+    def output_classes(self, classes: int) -> list[int | None]:
+        of_one_anchor = [None, None, None, *range(classes)]
+        return of_one_anchor * ANCHORS
+
     def forward(self, features: Tensor) -> Tensor:
         cells = self.body(features).amax(2).mT  # The paper's 84 bins leave only one.
         return self.head(self.hidden(cells)).unflatten(2, (ANCHORS, -1))

@@ -83,6 +83,9 @@ class Task(nn.Module, ABC):
     def fit(self, training: Intervals) -> None:
         """Learn from the training labels, before the first step."""
 
+    def take_over(self, earlier: "Task") -> None:
+        """After `fit`, keep whatever the weights of `start_from` depend on."""
+
     def cells_in(self, frames: int) -> int:
         return math.ceil(frames / self.step)
 

@@ -54,6 +54,11 @@ class IntervalTask(Task):
             centres = np.array([lengths[nearest == k].mean() if k in nearest else centres[k] for k in range(ANCHORS)])
         self.anchors.copy_(torch.from_numpy(np.exp(np.sort(centres))))
 
+    def take_over(self, earlier: Task) -> None:
+        """The network has learnt its lengths as multiples of these anchors."""
+        if isinstance(earlier, IntervalTask):
+            self.anchors.copy_(earlier.anchors)
+
     def target(self, truth: Intervals, seconds: float) -> np.ndarray:
         """(cells, anchors, 4 + classes): whether the slot is filled, position, log length, class.
 

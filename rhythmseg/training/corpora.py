@@ -10,22 +10,24 @@ import torch
 from rhythmseg.config import Config
 from rhythmseg.corpus import PARTS, Corpus, load_corpus, split_and_check, stop_on_errors
 from rhythmseg.corpus.demo import demo_corpus
-from rhythmseg.corpus.splits import keep_earlier_split
+from rhythmseg.corpus.recording import count_files
+from rhythmseg.detector import Detector
 from rhythmseg.errors import InputError, some
 from rhythmseg.model.assembly import Model
 from rhythmseg.progress import log, warn
 from rhythmseg.tasks import Task
 from rhythmseg.timeline.intervals import Intervals
+from rhythmseg.training import start_from
 
 
-def training_corpus(config: Config, kind: str, earlier_split: dict[str, str]) -> Corpus:
-    """`earlier_split` has the role of each sound that an earlier model knows."""
+def training_corpus(config: Config, kind: str, earlier: Detector | None) -> Corpus:
+    """`earlier` is the model that training starts from."""
     data = config.data
     if data.root is None:
         log.info("No data.root is given, so this run uses synthetic demo audio. Its scores say nothing about music.")
     root = Path(data.root) if data.root else demo_corpus(data.demo, kind)
     corpus = load_corpus(replace(data, root=str(root)), kind, config.frontend.sample_rate)
-    if keep_earlier_split(corpus, earlier_split):
+    if earlier and start_from.keep_split(earlier, config, corpus):
         data = replace(data, split=None, fold=None)
     split_and_check(corpus, data, kind)
     for sentence in corpus.grouping():
@@ -37,8 +39,13 @@ def training_corpus(config: Config, kind: str, earlier_split: dict[str, str]) ->
     stop_on_errors(corpus)
     for part in PARTS:
         recordings = corpus.part(part)
-        minutes = sum(recording.seconds for recording in recordings) / 60
-        log.info(f"{part}: {len(recordings)} recordings, {minutes:.1f} minutes")
+        minutes = sum(recording.checked_for_any.seconds for recording in recordings) / 60
+        if recordings:
+            log.info(f"{part}: {count_files(recordings)} recordings, {minutes:.1f} checked minutes")
+    if not corpus.part("val"):
+        log.info("Nothing is held out for validation, so the last weights and the default thresholds are kept.")
+    if kind == "sections" and any(recording.rejected for recording in corpus.part("train")):
+        warn("rejected sections are not learnt from. Give each its right label.")
     return corpus
 
 

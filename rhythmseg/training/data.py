@@ -61,9 +61,9 @@ class CorpusDataModule(LightningDataModule, ABC):
             root = str(Path(config.data.root).expanduser().absolute())
             config = replace(config, data=replace(config.data, root=root))
         self.config: Config = config
-        self.earlier_model = start_from.open_earlier_model(config, self.own_code)
-        earlier_split = start_from.earlier_split(self.earlier_model, config)
-        self.corpus: Corpus = training_corpus(config, self.task_class.decoder_class.kind, earlier_split)
+        kind = self.task_class.decoder_class.kind
+        self.earlier_model = start_from.open_earlier_model(config, self.own_code, kind)
+        self.corpus: Corpus = training_corpus(config, kind, self.earlier_model)
         self.labels = self.corpus.labels
         self.labelled = [(each, segment) for each in self.corpus.part("train") for segment in each.annotated]
         self._task: Task | None = None
@@ -84,6 +84,8 @@ class CorpusDataModule(LightningDataModule, ABC):
             raise InputError(f"this network needs a data.batch_size of at least {model.network.smallest_batch}.")
         check_label_lengths(training_labels, model.task)
         model.task.fit(training_labels)
+        if self.earlier_model and set(self.labels) & set(self.earlier_model.labels):
+            model.task.take_over(self.earlier_model.model.task)
         model.try_out()
         if any(recording.is_checked_in_parts for recording in self.corpus.part("train")):
             check_that_unknown_teaches_nothing(model)
@@ -122,8 +124,9 @@ class CorpusDataModule(LightningDataModule, ABC):
             pin_memory=on_gpu,
         )
 
-    def val_dataloader(self) -> DataLoader:
-        return recording_loader(self.corpus.part("val"))
+    def val_dataloader(self) -> DataLoader | list[DataLoader]:
+        """No loader, if nothing is held out for validation."""
+        return recording_loader(self.corpus.part("val")) if self.corpus.part("val") else []
 
     def test_dataloader(self) -> DataLoader:
         return recording_loader(self.corpus.part("test"))

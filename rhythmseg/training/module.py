@@ -79,6 +79,9 @@ class Learner(LightningModule):
     def tune(self, processes: Processes = ONE_PROCESS) -> Scores:
         """Choose any thresholds on the validation recordings, and return the scores there."""
         detector = self.snapshot(processes)
+        if not any(known.split == "val" for known in self.history.own_recordings) and not self.validation_recordings:
+            self.is_tuned = True  # With nothing to tune on, the defaults are final.
+            return {}
         recordings = self.validation_recordings or held_out(detector, {}, "val")
         if not detector.decoder.searched:
             return evaluate(detector, recordings, processes).scores()

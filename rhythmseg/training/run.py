@@ -12,7 +12,7 @@ from lightning.fabric import Fabric
 from rhythmseg import runs
 from rhythmseg.detector import Detector
 from rhythmseg.errors import InputError, explained
-from rhythmseg.evaluation.scope import Scope
+from rhythmseg.evaluation.scope import UNTESTED, Scope
 from rhythmseg.loading import load
 from rhythmseg.model.hardware import describe
 from rhythmseg.own_code import OwnCode
@@ -78,9 +78,11 @@ def run_once(module: Learner, data: CorpusDataModule, fabric: Fabric, extras: Ex
         effort = _train(training, module, data, run, fabric)
 
         validation = module.to(fabric.device).tune(ALL_PROCESSES)
-        training.trainer.test(module, datamodule=data, verbose=False)
+        tested = data.corpus.part("test")
+        if tested:
+            training.trainer.test(module, datamodule=data, verbose=False)
         if fabric.is_global_zero:
-            scope = Scope.of(module.history, data.corpus.part("test"))
+            scope = Scope.of(module.history, tested).sentences() if tested else UNTESTED
             test = module.test_scorer.scores() | {name: end for name, end in module.scores.items() if "_ci_" in name}
             metrics: dict[str, Any] = {"parameters": module.model.parameter_count}
             metrics |= {f"val/{name}": value for name, value in validation.items()}
@@ -88,7 +90,7 @@ def run_once(module: Learner, data: CorpusDataModule, fabric: Fabric, extras: Ex
 
             detector = module.detector().to(fabric.device)
             detector.save(run.folder / runs.MODEL)
-            run.record(**effort, model=runs.file_hash(run.folder / runs.MODEL), scope=scope.sentences())
+            run.record(**effort, model=runs.file_hash(run.folder / runs.MODEL), scope=scope)
             run.record_warnings(warnings)
             pictures = []
             try:
