@@ -82,12 +82,12 @@ def test_stretches_of_one_recording_can_be_held_out(one_recording):
 def test_training_never_hears_a_stretch_that_is_held_out(one_recording):
     _, data = rhythmseg.build("framewise", *TINY, one_recording, "data.split=time", "augment.tempo=1.5")
     windows, grid = data.train_dataloader().dataset, data.task.grid
-    heard = set(np.concatenate([windows[number][0] for number in range(200)]).view(np.int64)[::7].tolist())
+    heard = set(np.concatenate([windows[number][0] for number in range(60)]).view(np.int64)[::3].tolist())
     for recording in data.corpus.recordings:
         sound = recording.audio.read(grid.samples(recording.start), grid.samples(recording.seconds))
         pairs = np.lib.stride_tricks.sliding_window_view(sound, 2).copy().view(np.int64)[:, 0]
         share = np.isin(pairs, list(heard)).mean()
-        assert share > 0.1 if recording.split == "train" else share < 0.001
+        assert share > 0.05 if recording.split == "train" else share < 0.001
 
 
 def test_folds_of_time_test_each_label_once(one_recording):

@@ -167,7 +167,7 @@ def test_twins_count_as_one_towards_a_split():
     for stem in "ab":
         add_recording(ROOT, stem)
     add_copy("c", of="a")
-    assert "there are 2. Those that share a sound count as one" in errors(split())[0]
+    assert "there are 2. Those that share a sound count as one" in errors(split(split="recording"))[0]
 
 
 @pytest.fixture
@@ -199,8 +199,8 @@ def test_a_draft_whose_twin_is_held_out_is_left_out(doubled):
 
 
 def test_too_few_recordings_besides_the_drafts(five_performers):
-    (message,) = errors(split(list("01234567")))
-    assert "there are 2. Drafts that nobody has checked do not count" in message
+    (message,) = errors(split(list("01234567"), split="recording"))
+    assert "there are 2. Drafts and single decisions do not count" in message
 
 
 def test_an_earlier_split_takes_in_twins_and_keeps_out_drafts(five_performers):

@@ -24,6 +24,8 @@ def split_corpus(corpus: Corpus, data: DataConfig) -> None:
     if data.split == "random_clips":
         _split_clips(corpus, data.fold)
     elif data.split == "none":
+        if data.fold:
+            raise InputError("data.split=none holds nothing out, so it has no folds. Leave out one of the two.")
         _train_on_everything(corpus)
     elif data.split == "time":
         time_split.split(corpus, data.fold)
@@ -102,10 +104,13 @@ def has_recordings_to_spare(corpus: Corpus, among: list[Recording] | None = None
 
 
 def _split_few(corpus: Corpus, fold: str | None) -> None:
+    """Stretches that were held out would cost the model more than their scores are worth, unless those are wanted."""
     if fold:
         time_split.split(corpus, fold)
-    else:
-        _train_on_everything(corpus)
+        return
+    _train_on_everything(corpus)
+    remedy = "For scores, check three or more recordings, or hold out stretches with data.split=time."
+    corpus.warn(f"has too few checked recordings to spare any, so all of it trains. {remedy}", corpus.root)
 
 
 def _train_on_everything(corpus: Corpus) -> None:

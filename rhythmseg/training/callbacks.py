@@ -86,7 +86,7 @@ class KeepBest(Callback):
         checkpoint["was_stopping"] = trainer.should_stop
 
     def on_fit_start(self, trainer: Trainer, module: Any) -> None:
-        if self.missed_step and trainer.limit_val_batches:
+        if self.missed_step and trainer.limit_val_batches and module.validation_recordings:
             scorer = evaluate(module.snapshot(ALL_PROCESSES), module.validation_recordings, ALL_PROCESSES)
             self._judge(trainer, module, scorer.scores(), self.missed_step)
 

@@ -22,6 +22,7 @@ from rhythmseg.progress import log
 QUIET_LOGS = "lightning.pytorch", "lightning.fabric", "lightning.pytorch.utilities.rank_zero"
 # Lightning's advice about things that a run of ours has taken care of.
 QUIET_WARNINGS = (
+    "Total length of `list` across ranks is zero",  # A run with no validation.
     ".*does not have many workers",
     ".*LeafSpec",
     "Experiment logs directory",
