@@ -86,6 +86,8 @@ def _first_row(text: str, quoted: bool, is_wanted: Callable[[list[str]], bool]) 
 
 
 def _starts_table(cells: list[str]) -> bool:
+    if len(cells) < 2:  # As every row is under a wrong separator.
+        return False
     times = columns.time_columns(cells)
     is_header = "start" in times and len(times) > 1
     return is_header or _starts_with_times(cells) or bool(columns.with_leading_names(cells))
