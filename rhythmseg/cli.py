@@ -7,10 +7,24 @@ import sys
 from collections.abc import Sequence
 
 from rhythmseg import __version__
-from rhythmseg.commands import check, compare, convert, demo, find, fit, predict, report, score, test, tune
+from rhythmseg.commands import (
+    agree,
+    check,
+    compare,
+    convert,
+    count,
+    demo,
+    find,
+    fit,
+    predict,
+    report,
+    score,
+    test,
+    tune,
+)
 from rhythmseg.errors import InputError, explained
 
-COMMANDS = [find, fit, test, tune, predict, report, score, check, convert, compare, demo]
+COMMANDS = [find, fit, test, tune, predict, report, count, score, agree, check, convert, compare, demo]
 
 
 def parser() -> argparse.ArgumentParser:

@@ -34,8 +34,7 @@ def keep_usable_labels(corpus: Corpus, recording: Recording) -> None:
         corpus.fail(InputError(message, recording.labels_file, segment.line))
 
 
-def fit_labels_to_audio(recording: Recording) -> None:
-    duration = recording.audio.duration
+def fit_labels_to_length(recording: Recording, duration: float) -> None:
     last = max(recording.segments, key=lambda segment: segment.end, default=None)
     if last and not recording.is_clip and last.end > duration + SLACK_SECONDS:
         ratio = last.end / duration
@@ -56,6 +55,19 @@ def fit_labels_to_audio(recording: Recording) -> None:
 
 
 def check_labels(corpus: Corpus, kind: str | None) -> None:
+    check_spellings(corpus)
+    for recording in corpus.recordings:
+        if recording.is_draft:
+            message = f"is still exactly a model's output for {recording.name}, so it can never validate or test."
+            corpus.warn(message, recording.labels_file)
+        elif drafts.has_confidences(recording.segments):
+            corpus.warn("has confidences, so it may hold predictions that nobody has checked.", recording.labels_file)
+        check_rows(corpus, recording)
+    if kind != "events":
+        check_overlaps(corpus, kind)
+
+
+def check_spellings(corpus: Corpus) -> None:
     spellings = defaultdict(list)
     for label in corpus.labels:
         spellings[loose(label)].append(label)
@@ -69,23 +81,15 @@ def check_labels(corpus: Corpus, kind: str | None) -> None:
             recording.labels_file,
             segment.line,
         )
-    for recording in corpus.recordings:
-        if recording.labels_file and is_empty(recording.labels_file):
-            corpus.warn(
-                "is empty, so it says that nothing occurs. If an export failed, repeat it.", recording.labels_file
-            )
-        if recording.is_draft:
-            message = f"is still exactly a model's output for {recording.name}, so it can never validate or test."
-            corpus.warn(message, recording.labels_file)
-        elif any(segment.confidence not in (None, 1) for segment in recording.segments):
-            corpus.warn("has confidences, so it may hold predictions that nobody has checked.", recording.labels_file)
-        repeats = [b for a, b in zip(recording.segments, recording.segments[1:]) if a == b]
-        if repeats:
-            corpus.warn(
-                f"repeats {len(repeats)} labels exactly, and each counts.", recording.labels_file, repeats[0].line
-            )
-    if kind != "events":
-        check_overlaps(corpus, kind)
+
+
+def check_rows(corpus: Corpus, recording: Recording) -> None:
+    file = recording.labels_file
+    if file and is_empty(file):
+        corpus.warn("is empty, so it says that nothing occurs. If an export failed, repeat it.", file)
+    repeats = [b for a, b in zip(recording.segments, recording.segments[1:]) if a == b]
+    if repeats:
+        corpus.warn(f"repeats {len(repeats)} labels exactly, and each counts.", file, repeats[0].line)
 
 
 def one_class_message(label: str) -> str:

@@ -106,6 +106,11 @@ def is_copy_of(segments: list[Segment], output: list[Segment]) -> bool:
     return len(segments) == len(output) and not _telling_hashes(segments).isdisjoint(_telling_hashes(output))
 
 
+def has_confidences(segments: list[Segment]) -> bool:
+    """Some formats give a person's labels the confidence 1."""
+    return any(segment.confidence not in (None, 1) for segment in segments)
+
+
 def refuse(drafts: Sequence[Recording], role: str) -> None:
     if drafts:
         names = some(recording.name for recording in drafts)
@@ -119,8 +124,7 @@ def _telling_hashes(segments: list[Segment]) -> set[str]:
     if len(inner_edges) >= FEWEST_TELLING_EDGES:
         return {_exact_hash(segments), _labels_hash(segments, ROUNDED_DECIMALS)}
     has_fine_times = any(round(time, ROUNDED_DECIMALS) != round(time, DECIMALS) for time in inner_edges)
-    has_confidences = any(segment.confidence not in (None, 1) for segment in segments)
-    return {_exact_hash(segments)} if has_fine_times or has_confidences else set()
+    return {_exact_hash(segments)} if has_fine_times or has_confidences(segments) else set()
 
 
 def _exact_hash(segments: list[Segment]) -> str:

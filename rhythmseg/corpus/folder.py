@@ -6,7 +6,7 @@ from pathlib import Path
 from rhythmseg import annotations
 from rhythmseg.annotations import Annotation, BadCollection, NotAnnotations
 from rhythmseg.audio.cache import cached
-from rhythmseg.corpus import checked, drafts, index, other_files, subfolders
+from rhythmseg.corpus import checked, drafts, index, other_files, own_tables, subfolders
 from rhythmseg.corpus.names import Sounds
 from rhythmseg.corpus.recording import Corpus, Recording
 from rhythmseg.errors import InputError, some
@@ -90,11 +90,12 @@ def as_recording(corpus: Corpus, name: str, sound: Path | None, path: Path, anno
                 f"does not say where {last.label!r}, from {last.start:g} s, ends. Without the audio it is left out."
             )
             corpus.warn(message, path, last.line)
-    return Recording(name, sound, path, annotation.segments, is_draft=drafts.is_draft(annotation.segments, path))
+    is_draft = annotation.is_prediction or drafts.is_draft(annotation.segments, path)
+    return Recording(name, sound, path, annotation.segments, is_draft=is_draft)
 
 
 def _is_annotation_file(path: Path) -> bool:
-    if path.name.lower() == index.NAME or checked.is_checked_file(path):
+    if path.name.lower() == index.NAME or checked.is_checked_file(path) or own_tables.is_ours(path):
         return False
     return path.suffix.lower() in annotations.SUFFIXES
 

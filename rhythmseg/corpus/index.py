@@ -12,7 +12,7 @@ from rhythmseg.annotations.times import seconds
 from rhythmseg.corpus.labels import loose, tidy
 from rhythmseg.corpus.recording import PARTS, Corpus, Recording
 from rhythmseg.errors import InputError, suggestion
-from rhythmseg.files import decode_text, name_key, read_bytes
+from rhythmseg.files import composed, decode_text, name_key, read_bytes
 
 NAME = "recordings.csv"
 COLUMNS = {name: name for name in ("file", "performer", "piece", "split", "start", "end")}
@@ -97,6 +97,7 @@ def _table(text: str) -> list[spreadsheet.Row]:
 def _apply(row: dict[str, str], recording: Recording) -> None:
     recording.performer = name_key(tidy(row.get("performer", ""))) or recording.performer
     recording.piece = name_key(tidy(row.get("piece", ""))) or recording.piece
+    recording.spellings |= {group: composed(tidy(row[group])) for group in ("performer", "piece") if row.get(group)}
     if split := name_key(row.get("split", "")):
         if split not in SPLIT_NAMES:
             raise InputError(f"{split!r} is not a split. {suggestion(split, PARTS)}")

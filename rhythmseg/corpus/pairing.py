@@ -21,10 +21,10 @@ def read_sides(reference: Path, estimate: Path, tier: str | None, encoding: str 
     strict = Reading(tier, encoding)
     lenient = replace(strict, predictions=True)
     if estimate.is_dir() and not reference.is_dir():
-        found = _read(estimate, lenient)
-        return _read(reference, replace(strict, audio_names=_names(found))), found
-    truth = _read(reference, strict)
-    return truth, _read(estimate, replace(lenient, audio_names=_names(truth)))
+        found = read_side(estimate, lenient)
+        return read_side(reference, replace(strict, audio_names=names_in(found))), found
+    truth = read_side(reference, strict)
+    return truth, read_side(estimate, replace(lenient, audio_names=names_in(truth)))
 
 
 def pair(truth: Corpus, found: Corpus, partial: bool) -> list[Pair]:
@@ -51,7 +51,8 @@ def pair(truth: Corpus, found: Corpus, partial: bool) -> list[Pair]:
     return pairs
 
 
-def _read(path: Path, reading: Reading) -> Corpus:
+def read_side(path: Path, reading: Reading) -> Corpus:
+    """The labelled recordings of a folder, or of one file."""
     if path.is_dir():
         corpus = read_labels(path, reading.tier, reading.encoding, reading.predictions, reading.audio_names)
         corpus.recordings = [recording for recording in corpus.recordings if recording.labels_file]
@@ -74,7 +75,8 @@ def _key(recording: Recording) -> str:
     return name_key(annotations.without_suffix(recording.name))
 
 
-def _names(corpus: Corpus) -> frozenset[str]:
+def names_in(corpus: Corpus) -> frozenset[str]:
+    """As `Reading.audio_names`."""
     return frozenset(ending for recording in corpus.recordings for ending in endings(_key(recording)))
 
 

@@ -35,6 +35,7 @@ class Recording:
             None says that the whole annotated stretch is checked, for all labels.
         rejected: Events that are known not to be of their label.
         checked_file: Where `checked` was found.
+        spellings: The performer and the piece, which are kept in lower case, as recordings.csv spells them.
     """
 
     name: str
@@ -52,6 +53,7 @@ class Recording:
     checked: list[Segment] | None = None
     rejected: list[Segment] = field(default_factory=list)
     checked_file: Path | None = None
+    spellings: dict[str, str] = field(default_factory=dict)
 
     @property
     def audio(self) -> CachedAudio:

@@ -23,13 +23,14 @@ def write_page(template: str, path: Path, **contents: Any) -> None:
         file.write(pages.get_template(template).render(version=__version__, **contents).encode(errors="replace"))
 
 
-def refuse_to_replace(path: Path, overwrite: bool) -> None:
+def refuse_to_replace(path: Path, overwrite: bool, mark: str = MARK, what: str = "a recording's report") -> None:
+    """Only an earlier page of the same kind, which is known by its `mark`, is ever replaced."""
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise InputError("is no name for a web page. Give --output one that ends in .html.", path)
     if path.exists():
         with path.open("rb") as file:
-            if MARK.encode() not in file.read(1000):
-                raise InputError("is not a recording's report, and is never replaced. Choose another --output.", path)
+            if mark.encode() not in file.read(1000):
+                raise InputError(f"is not {what}, and is never replaced. Choose another --output.", path)
         if not overwrite:
             raise InputError("exists already. Choose another --output, or replace it with --overwrite.", path)
 

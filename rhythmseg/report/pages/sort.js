@@ -1,4 +1,4 @@
-for (const heading of document.querySelectorAll("th")) {
+for (const heading of document.querySelectorAll("th:has(button)")) {
   heading.onclick = () => {
     const table = heading.closest("table"), sign = heading.ariaSort === "ascending" ? -1 : 1;
     const text = (row) => row.cells[heading.cellIndex].textContent.replaceAll(",", "");
