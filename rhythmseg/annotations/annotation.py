@@ -28,6 +28,7 @@ class Annotation:
         is_prediction: Whether a model made the labels. Label Studio keeps those apart.
         sample_rate: The audio file's own rate, for the formats that count in samples.
         open_section: A last section whose end the file does not give. It is not among the segments.
+        tiers: Every tier that the file has for this recording, as it was read.
         warnings: What was amiss in the file, but could be put right.
     """
 
@@ -37,6 +38,7 @@ class Annotation:
     is_prediction: bool = False
     sample_rate: int | None = None
     open_section: Segment | None = None
+    tiers: Tiers = field(default_factory=dict, compare=False, repr=False)
     warnings: list[InputError] = field(default_factory=list, compare=False)
 
     @property

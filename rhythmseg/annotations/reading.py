@@ -57,7 +57,7 @@ def read(
         recordings = _parse(path, encoding, Hints(tier, audio_names), warnings)
         is_prediction = isinstance(recordings, label_studio.Predictions)
         found = [
-            _checked(Annotation(segments, composed(name), is_prediction=is_prediction))
+            _checked(Annotation(segments, composed(name), is_prediction=is_prediction, tiers=recordings[name]))
             for name, segments in _choose(recordings, tier, warnings).items()
         ]
         if sum(len(annotation.segments) for annotation in found) > MAX_SEGMENTS:

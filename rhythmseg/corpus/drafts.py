@@ -44,6 +44,7 @@ class DraftList:
         self.contents: dict[str, set[str]] = defaultdict(set)  # For each file's name, hashes of its bytes.
         self.labels: dict[str, set[str]] = defaultdict(set)  # And hashes of the labels in it.
         self.all_labels: set[str] = set()
+        self.confirmed: set[tuple[str, str]] = set()  # Names and labels that a person accepted as they were.
         for line in self.path.read_bytes().splitlines() if self.path.is_file() else []:
             with contextlib.suppress(ValueError, LookupError, TypeError):  # A crash may have cut a line off.
                 self._note(json.loads(line))
@@ -56,15 +57,25 @@ class DraftList:
         """The list comes first, so that no draft is ever on disk without it."""
         remember(drafts)
         hashes = {each for segments in drafts for each in (_exact_hash(segments), *_telling_hashes(segments))}
-        entry = {"file": file.name, "contents": _hash(text.encode()), "labels": sorted(hashes)}
+        self._append({"file": file.name, "contents": _hash(text.encode()), "labels": sorted(hashes)})
+        write_text(file, text)
+
+    def confirm(self, file: Path, segments: list[Segment]) -> None:
+        """A person has accepted each of these labels, so they are no draft in this file."""
+        self._append({"file": file.name, "confirmed": _exact_hash(segments)})
+
+    def _append(self, entry: dict) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("a", encoding="utf-8") as lines:
             lines.write(f"\n{json.dumps(entry)}")
         self._note(entry)
-        write_text(file, text)
 
     def _note(self, entry: dict) -> None:
         name = name_key(entry["file"])
+        if "confirmed" in entry:
+            self.confirmed.add((name, entry["confirmed"]))
+            return
+        self.confirmed = {each for each in self.confirmed if each[0] != name}
         self.contents[name].add(entry["contents"])
         self.labels[name].update(entry["labels"])
         self.all_labels.update(entry["labels"])
@@ -95,6 +106,8 @@ def as_read_back(drafts: Sequence[Annotation], format_: Format) -> list[list[Seg
 def is_draft(segments: list[Segment], file: Path) -> bool:
     """`segments` are as they were read from the file, before any grouping."""
     listed = _list_beside(file)
+    if (name_key(file.name), _exact_hash(segments)) in listed.confirmed:
+        return False
     if _exact_hash(segments) in listed.labels[name_key(file.name)]:
         return True
     remembered = cache.folder() / "drafts"

@@ -91,7 +91,7 @@ def as_recording(corpus: Corpus, name: str, sound: Path | None, path: Path, anno
             )
             corpus.warn(message, path, last.line)
     is_draft = annotation.is_prediction or drafts.is_draft(annotation.segments, path)
-    return Recording(name, sound, path, annotation.segments, is_draft=is_draft)
+    return Recording(name, sound, path, annotation.segments, is_draft=is_draft, sources={path: annotation})
 
 
 def _is_annotation_file(path: Path) -> bool:
@@ -123,6 +123,7 @@ def _read_into(recordings: dict[str, Recording], path: Path, sounds: Sounds, rea
         first = recordings.setdefault(name_key(stem), recording)
         if not are_alike(first.segments, recording.segments):
             raise kind(f"and {first.labels_file} give different labels for {name}. Keep one of them.", path)
+        first.sources |= recording.sources
 
 
 def _is_stray(path: Path, error: InputError, has_audio: bool) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from rhythmseg.annotations import Annotation
 from rhythmseg.audio.cache import CachedAudio
 from rhythmseg.errors import InputError, located
 from rhythmseg.timeline.intervals import Intervals
@@ -36,6 +37,7 @@ class Recording:
         rejected: Events that are known not to be of their label.
         checked_file: Where `checked` was found.
         spellings: The performer and the piece, which are kept in lower case, as recordings.csv spells them.
+        sources: Each file that labels it, with what was read from that. They all agree.
     """
 
     name: str
@@ -54,6 +56,7 @@ class Recording:
     rejected: list[Segment] = field(default_factory=list)
     checked_file: Path | None = None
     spellings: dict[str, str] = field(default_factory=dict)
+    sources: dict[Path, Annotation] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def audio(self) -> CachedAudio:
