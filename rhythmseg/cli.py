@@ -18,6 +18,7 @@ from rhythmseg.commands import (
     fit,
     predict,
     report,
+    review,
     score,
     test,
     tune,

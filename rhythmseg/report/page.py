@@ -14,13 +14,17 @@ MARK = '<meta name="generator" content="rhythmseg">'
 
 
 def write_page(template: str, path: Path, **contents: Any) -> None:
+    with atomic(path) as file:
+        file.write(render(template, "rhythmseg.report", **contents))
+
+
+def render(template: str, package: str, **contents: Any) -> bytes:
     """Users' text is escaped, and the page's own policy lets it fetch nothing from a network."""
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("rhythmseg.report", "pages"), autoescape=True, undefined=jinja2.StrictUndefined
-    )
+    folders = [jinja2.PackageLoader(each, "pages") for each in (package, "rhythmseg.report")]
+    pages = jinja2.Environment(loader=jinja2.ChoiceLoader(folders), autoescape=True, undefined=jinja2.StrictUndefined)
     pages.filters["cell"] = tables.as_text
-    with atomic(path) as file:  # A file's name need not be valid text.
-        file.write(pages.get_template(template).render(version=__version__, **contents).encode(errors="replace"))
+    text = pages.get_template(template).render(version=__version__, **contents)
+    return text.encode(errors="replace")  # A file's name need not be valid text.
 
 
 def refuse_to_replace(path: Path, overwrite: bool, mark: str = MARK, what: str = "a recording's report") -> None:
