@@ -30,8 +30,8 @@ class EventEditor:
     def accept(self, proposal: Segment, segment: Segment) -> Sheet:
         """`segment` is the proposal as the person corrected it. Made into something else, it is also rejected."""
         sheet = self.add(segment)
-        is_elsewhere = min(proposal.end, segment.end) <= max(proposal.start, segment.start)
-        if is_elsewhere or segment.label != proposal.label:
+        is_elsewhere = not (_is_mostly_in(proposal, segment) or _is_mostly_in(segment, proposal))
+        if is_elsewhere:
             return sheet.changed("rejected", add=[proposal])
         return sheet
 

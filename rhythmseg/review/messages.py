@@ -44,7 +44,7 @@ def sheet(workspace: Workspace, name: str, current: Sheet) -> Json:
     return rows(current.rows) | {
         "name": name,
         "version": current.version,
-        "proposals": [_row(proposal) for _, proposal in workspace.queue([name])],
+        "proposals": [_row(proposal) for proposal in workspace.open_proposals(name)],
         "stretch": [recording.start, recording.end if math.isfinite(recording.end) else None],
     }
 

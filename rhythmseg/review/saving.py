@@ -128,9 +128,7 @@ class Saver:
             return annotations.FORMATS["csv"].write(Annotation(segments)) if segments else checked.HEADER
         other_tiers = self._other_tiers(recording)
         if other_tiers and not segments:
-            raise InputError(
-                f"A table cannot hold an empty tier, so {self.tier} must keep one label in {recording.name}."
-            )
+            raise InputError(f"A table cannot hold an empty tier, so {self.tier} must keep one label here.")
         table = [["tier", "start", "end", "label"]]
         for tier, rows in {self.tier: segments, **other_tiers}.items():
             table += [[tier, times.written(row.start), times.written(row.end), row.label] for row in rows]

@@ -46,9 +46,10 @@ class Server:
         self.jobs = jobs
         self.model = model
         self.token = secrets.token_urlsafe(16)
+        self.app = self._app()
         try:
             self.listener: Any = waitress.create_server(
-                self._app(), host=HOST, port=port, threads=THREADS, max_request_body_size=LARGEST_REQUEST
+                self.app, host=HOST, port=port, threads=THREADS, max_request_body_size=LARGEST_REQUEST
             )
         except OSError as error:
             raise InputError(f"cannot listen on port {port} ({error.strerror}). Choose another --port.") from None
@@ -60,7 +61,9 @@ class Server:
             if self.model:
                 self._start_job("propose", model=self.model)
             print(self.url, flush=True)
-            log.info("Open that address to review. Each decision is saved at once. Ctrl+C stops.")
+            log.info(
+                f"Open that address to review {self.workspace.kind}. Each decision is saved at once. Ctrl+C stops."
+            )
             if opens_browser:
                 webbrowser.open(self.url)
             self.listener.run()
@@ -72,11 +75,11 @@ class Server:
         app.config["TRUSTED_HOSTS"] = [HOST, "localhost"]
         app.before_request(self._refuse_strangers)
         app.after_request(_with_headers)
-        for fault in InputError, OSError:
-            app.register_error_handler(fault, _explain)
+        app.register_error_handler(InputError, _explain)
+        app.register_error_handler(OSError, _explain)
         for fault in KeyError, TypeError, ValueError:
             app.register_error_handler(fault, _malformed)
-        routes = {
+        routes: dict[str, Any] = {
             "": self.page,
             "corpus": self.corpus,
             "sheet": self.sheet,

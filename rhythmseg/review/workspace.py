@@ -1,10 +1,11 @@
 """A corpus under review: its labels in memory, kept in step with the files."""
 
 import contextlib
+import itertools
 import os
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from filelock import FileLock
 
 from rhythmseg.corpus import Corpus, Recording, checked, index, read_labels, stop_on_errors
 from rhythmseg.corpus.checks import SLACK_SECONDS
+from rhythmseg.corpus.labels import default_choice
 from rhythmseg.corpus.names import Sounds
 from rhythmseg.corpus.recording import ALL_LABELS
 from rhythmseg.errors import InputError
@@ -19,12 +21,12 @@ from rhythmseg.files import composed, find_files, name_key, read_text, write_tex
 from rhythmseg.progress import warn
 from rhythmseg.review import edits, ordering, proposals, sound
 from rhythmseg.review.saving import Saver
-from rhythmseg.review.sheet import Sheet
+from rhythmseg.review.sheet import Sheet, time_under
 from rhythmseg.timeline.segments import Segment, in_order
 
 Stamp = tuple[int, int, int] | None
 KIND_FILE = "kind"
-TOUCHING_SECONDS = 0.02
+SECTIONS_COVER = 0.97  # Of the time from a recording's first label to its last.
 
 
 class Outdated(InputError):
@@ -57,7 +59,7 @@ class Workspace:
             raise InputError("holds no audio to review. Give a folder of recordings.", root)
         if any(each.is_clip for each in self.corpus.recordings):
             warn("the recordings are shown without labels. Once one has a label, subfolders no longer name classes.")
-        self.kind = kind or self._likely_kind()
+        self.kind = kind or self._stored_kind() or likely_kind(self.corpus)
 
     def recording(self, name: str) -> Recording:
         if name not in self.recordings:
@@ -100,17 +102,31 @@ class Workspace:
             labels = {*counts, *self.proposed_labels, *checked_for} - {ALL_LABELS}
         return {label: counts[label] for label in sorted(labels, key=name_key)}
 
-    def queue(self, names: Iterable[str] | None = None) -> list[tuple[str, Segment]]:
-        """The proposals that are still open, in all recordings or in some."""
+    def queue(self) -> list[tuple[str, Segment]]:
+        """The proposals that are still open, with the most instructive first."""
         with self.lock:
-            if _stamp(self.folder / proposals.TABLE) != self.proposals_stamp:
-                self._read_proposals()
-            recordings = [self.recordings[name] for name in names or self.recordings]
-            found = {each.name: self.proposals[each.name] for each in recordings if each.name in self.proposals}
-        if self.kind == "sections":
-            found = {each.name: proposals.in_gaps(found[each.name], each) for each in recordings if each.name in found}
-            recordings = [replace(each, checked=[]) for each in recordings]
+            self._follow_proposals()
+            recordings = [self._as_proposed_for(each) for each in self.recordings.values()]
+            found = {each.name: self._proposals_for(each) for each in recordings}
         return ordering.queue(found, recordings)
+
+    def open_proposals(self, name: str) -> list[Segment]:
+        with self.lock:
+            self._follow_proposals()
+            recording = self._as_proposed_for(self.recording(name))
+            return ordering.still_open(self._proposals_for(recording), recording)
+
+    def _follow_proposals(self) -> None:
+        if _stamp(self.folder / proposals.TABLE) != self.proposals_stamp:
+            self._read_proposals()
+
+    def _as_proposed_for(self, recording: Recording) -> Recording:
+        """A gap between sections is open, even in a recording that counts as checked."""
+        return replace(recording, checked=[]) if self.kind == "sections" else recording
+
+    def _proposals_for(self, recording: Recording) -> list[Segment]:
+        found = self.proposals.get(recording.name, [])
+        return proposals.in_gaps(found, recording) if self.kind == "sections" else found
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
@@ -174,18 +190,20 @@ class Workspace:
 
     def _stored_kind(self) -> str | None:
         path = self.folder / KIND_FILE
-        return read_text(path) if path.is_file() else None
+        stored = read_text(path).strip() if path.is_file() else None
+        return stored if stored in edits.EDITORS else None
 
-    def _likely_kind(self) -> str:
-        """Sections follow one another with no gap."""
-        if (stored := self._stored_kind()) in edits.EDITORS:
-            return str(stored)
-        labelled = [each.segments for each in self.corpus.recordings]
-        gaps = [later.start - earlier.end for rows in labelled for earlier, later in zip(rows, rows[1:])]
-        overlap = any(gap < -SLACK_SECONDS for gap in gaps)
-        touching = sum(abs(gap) < TOUCHING_SECONDS for gap in gaps)
-        is_tiled = not overlap and touching > len(gaps) / 2
-        return "sections" if is_tiled and len(self.corpus.labels) > 1 else "events"
+
+def likely_kind(corpus: Corpus) -> str:
+    """Sections have several labels, and leave no gaps. They never overlap."""
+    labelled = [each.segments for each in corpus.recordings if len(each.segments) > 1]
+    pairs = [pair for rows in labelled for pair in itertools.pairwise(rows)]
+    if not pairs or len(corpus.labels) < 2 or any(a.end - b.start > SLACK_SECONDS for a, b in pairs):
+        return "events"
+    covered = sum(time_under(rows).seconds for rows in labelled)
+    spanned = sum(rows[-1].end - rows[0].start for rows in labelled)
+    is_jangdan = default_choice(corpus.labels) == "jangdan"
+    return "sections" if is_jangdan or covered >= SECTIONS_COVER * spanned else "events"
 
 
 def _all_recordings(corpus: Corpus, sounds: Sounds) -> dict[str, Recording]:

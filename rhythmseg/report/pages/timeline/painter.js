@@ -129,8 +129,8 @@ class Painter {
     if (!chosen || !timeline.isInView(chosen)) return;
     const height = timeline.lanesTop - spectrumTop;
     const [left, right] = [chosen.start, chosen.end].map((time) => clamp(timeline.xAt(time), -10, timeline.width + 10));
-    this.fill("#0006", 0, spectrumTop, left, height);
-    this.fill("#0006", right, spectrumTop, timeline.width - right, height);
+    this.fill("#0004", 0, spectrumTop, left, height);
+    this.fill("#0004", right, spectrumTop, timeline.width - right, height);
     for (const x of [left, right]) {
       this.fill(EDGE, x - 0.75, spectrumTop, 1.5, height);
       if (timeline.hasHandles) this.fill(EDGE, x - 3.5, spectrumTop + height / 2 - 15, 7, 30);
