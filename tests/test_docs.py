@@ -43,7 +43,9 @@ def test_the_commands_of_a_page_run(page, pansori, monkeypatch):
         else:
             scripts.append(re.sub(r"max_steps=\d+", "max_steps=2", block).replace("max_epochs=5", "max_epochs=1"))
     monkeypatch.syspath_prepend(".")
-    monkeypatch.setattr(Server, "run", lambda server, opens_browser: server.listener.close())  # It would serve for ever.
+    monkeypatch.setattr(
+        Server, "run", lambda server, opens_browser: server.listener.close()
+    )  # It would serve for ever.
     if "run_dir=my-run" not in page.read_text(encoding="utf-8"):
         ok("fit", "--config", "events", "data.root=my-corpus", "run_dir=my-run", *SHORT)
     for arguments, runs_here in commands(page):

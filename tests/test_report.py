@@ -1,35 +1,33 @@
-"""The pages, in headless Chromium."""
+"""The report of a recording, in headless Chromium."""
 
 import csv
-import os
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
+from browsing import LISTENER, SCREEN, chromium, fits_the_screen, heard, lanes_shown, point, seconds_shown, write_clock
 from conftest import add_recording, ok, refused
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import rhythmseg
+from rhythmseg.report.findings import disagreements
+from rhythmseg.timeline.intervals import Intervals
 from rhythmseg.timeline.segments import Segment
 
-OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 MARKUP = "</script><img src=x onerror=document.title='run'> 진양조"
-GUTTER, LANE = 150, 26
 
 
 @pytest.fixture(scope="module")
 def browser():
-    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    with sync_playwright() as playwright:
-        is_root = hasattr(os, "geteuid") and os.geteuid() == 0
-        yield playwright.chromium.launch(executable_path=program, args=OFFLINE, chromium_sandbox=not is_root)
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture
 def visit(browser):
-    page, faults = browser.new_page(viewport={"width": 1300, "height": 900}, offline=True), []
+    page, faults = browser.new_page(viewport=SCREEN, offline=True), []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or faults.append(request))
 
@@ -56,12 +54,6 @@ def rows(page, table):
     return [text.split("\t") for text in page.locator(f"{table} tr").all_inner_texts()]
 
 
-def seconds_shown(page):
-    return page.evaluate(
-        "new Promise(requestAnimationFrame).then(() => viewer.dataset).then(({from, to}) => [+from, +to])"
-    )
-
-
 def wait_until_played(page):
     expect(page.locator("#play")).to_have_text("Pause")
     expect(page.locator("#play")).to_have_text("Play")
@@ -78,8 +70,7 @@ def test_a_click_plays_just_that_event_and_keys_step_on(our_event_run, finds, vi
     totals = {row[0]: row[1:4] for row in rows(page, "#totals")}
     assert (totals["Forge"], totals[MARKUP]) == (["3", "00:03.0", "2"], ["0", "00:00.0", "1"])
 
-    width = page.locator("#lanes").bounding_box()["width"] - GUTTER
-    page.click("#lanes", position={"x": GUTTER + 0.75 * width, "y": LANE + 6})
+    page.mouse.click(*point(page, 7.5, "River"))
     assert wait_until_played(page) == pytest.approx([7, 8], abs=0.3)
     expect(page.locator("#chosen")).to_contain_text("River")
     page.keyboard.press("ArrowRight")
@@ -106,14 +97,17 @@ def test_the_embedded_sound_and_the_picture_keep_time(our_event_run, finds, visi
         const decoded = await new OfflineAudioContext(1, 1, 8000).decodeAudioData(bytes.buffer);
         return decoded.getChannelData(0).findIndex((sample) => sample > 0.2) / 8000 }"""
     assert page.evaluate(onset) == pytest.approx(300, abs=0.02)
-    width = page.locator("#spectrum").bounding_box()["width"] - GUTTER
-    page.hover("#spectrum", position={"x": GUTTER + width * 300.5 / 400, "y": 100})
+    page.mouse.move(*point(page, 300.5))
     page.mouse.wheel(0, -1200)
     page.wait_for_timeout(500)
     start, end = seconds_shown(page)
-    bright = f"""() => [...spectrum.getContext("2d").getImageData({GUTTER}, 126, {width}, 1).data]
-        .filter((_, at) => at % 4 == 0).map((red, at) => red > 170 ? at : null).filter(Boolean)"""
-    times = start + np.array(page.evaluate(bright)) / width * (end - start)
+    bright = """() => {
+        const canvas = document.getElementById("timeline"), { timeline } = canvas;
+        const y = timeline.spectrumTop + 0.59 * (timeline.lanesTop - timeline.spectrumTop);
+        const pixels = canvas.getContext("2d").getImageData(0, y, canvas.width, 1).data;
+        const columns = [...Array(canvas.width).keys()].filter((x) => timeline.timeAt(x) > timeline.from);
+        return columns.filter((x) => pixels[4 * x] > 170).map((x) => timeline.timeAt(x)) }"""
+    times = np.array(page.evaluate(bright))
     assert end - start < 10
     assert (times.min(), times.max()) == pytest.approx((300, 301), abs=0.1)
 
@@ -127,12 +121,19 @@ def test_a_long_act_is_linked_and_zooms_down_to_one_of_3000_events(our_event_run
     page.locator("#items tr").first.click()
     assert wait_until_played(page) == pytest.approx([8997, 8998], abs=0.3)
     assert np.diff(seconds_shown(page)) < 15
+    for _ in range(4):
+        page.keyboard.press("+")
+    assert np.mean(seconds_shown(page)) == pytest.approx(8997.5, abs=0.1)
     page.keyboard.press("0")
     assert seconds_shown(page) == [0, 9000]
 
     page = visit(shutil.copy("out/act.html", "sent alone.html"))
     expect(page.locator("#silent")).to_be_visible()
+    soundfile.write("as long.wav", np.ones(9000 * 3000, np.int16), 3000)
+    page.set_input_files("#sound-file", "as long.wav")
+    expect(page.locator("#silent")).to_contain_text("as long.wav is another file")
     page.set_input_files("#sound-file", "긴 #act.wav")
+    expect(page.locator("#silent")).to_be_hidden()
     page.click("#next")
     assert wait_until_played(page)[0] == pytest.approx(8997, abs=0.1)
 
@@ -145,7 +146,67 @@ def test_sections_list_where_they_disagree_within_the_annotated_stretch(our_sect
     ok("report", our_section_run, "sub/a.wav", "--reference", "mine.txt")
     page = visit("a.html")
     page.select_option("#list", "disagreements")
-    assert rows(page, "#items") == [["Aniri", "00:04.00", "2.00", "0.90", "reference: Jungmori"]]
+    assert rows(page, "#items") == [["Jungmori", "00:04.00", "2.00", "0.90", "found: Aniri"]]
+    marks = page.evaluate("document.getElementById('timeline').timeline.items.filter((item) => item.mark)")
+    assert [(mark["start"], mark["end"]) for mark in marks] == [(4, 6)]
+
+
+@pytest.mark.parametrize("row_seconds", [10, 2, 0.25])
+def test_a_disagreement_is_one_however_the_reference_is_cut_into_rows(row_seconds):
+    found = [Segment(0, 12, "a"), Segment(12, 20, "b"), Segment(20, 26, "a"), Segment(30, 39.75, "b")]
+    starts = np.arange(0, 40, row_seconds)
+    reference = [Segment(start, start + row_seconds, "ab"[int(start // 10 % 2)]) for start in starts]
+    listed = disagreements(Intervals.of(found, "ab"), Intervals.of(reference, "ab"), ["a", "b"])
+    assert [(row["start"], row["end"], row["label"]) for row in listed] == [(10, 12, "a"), (26, 30, None)]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "linked"), [(".mp3", "a.sound.webm"), (".aiff", "a.sound.webm"), (".flac", "a.flac")]
+)
+def test_a_linked_recording_sounds_at_the_time_that_is_clicked(suffix, linked, our_event_run, finds, visit):
+    seconds = 400 if suffix == ".mp3" else 20
+    finds((seconds / 2 - 1.8, seconds / 2 - 0.2, "Forge", 0.9))
+    write_clock(Path(f"a{suffix}"), seconds)
+    assert linked in ok("report", our_event_run, f"a{suffix}", "--sound", "link").err
+    page = visit("a.html")
+    page.click("#zoom-in")
+    page.evaluate(f"() => {{ {LISTENER}; tapPlayer() }}")
+    page.click("#next")
+    assert heard(page, 2) == [(seconds / 2 - 2) % 100, (seconds / 2 - 1) % 100]
+
+
+def test_a_linked_file_that_was_replaced_is_not_played_and_a_users_file_is_never_replaced(our_event_run, finds, visit):
+    finds()
+    add_recording(Path(), "a", None, seconds=3)
+    ok("report", our_event_run, "a.wav", "--sound", "link")
+    add_recording(Path(), "a", None, seconds=5)
+    expect(visit("a.html").locator("#silent")).to_contain_text("another recording")
+    write_clock(Path("b.aiff"), 2)
+    for options in [], ["--overwrite"]:
+        ok("report", our_event_run, "b.aiff", "--sound", "link", *options)
+    Path("b.sound.webm").write_text("mine")
+    assert "never replaced" in refused("report", our_event_run, "b.aiff", "--sound", "link", "--overwrite")
+
+
+def test_fifty_lanes_fit_the_screen_and_counts_and_filters_say_what_they_mean(our_event_run, finds, visit):
+    finds((1, 2, "Forge", 0.986), (3, 4, "Forge", 0.984), (8, 9, "Forge", 0.999))
+    labels = "".join(f"{number / 10},{number / 10 + 1},motif {number}\n" for number in range(49))
+    add_recording(Path(), "a", f"1,2,Forge\n{labels}", seconds=10)
+    Path("a.checked.csv").write_text("start,end,label\n0,6,*\n")
+    ok("report", our_event_run, "a.wav")
+    page = visit("a.html")
+    assert len(lanes_shown(page)) == 50
+    assert fits_the_screen(page)
+    expect(page.locator("#unchecked-legend")).to_be_visible()
+    assert ["Forge", "3", "00:03.0", "2", "1"] in rows(page, "#totals")
+    page.fill("#confidence", "0.99")
+    assert [row[3:] for row in rows(page, "#items")] == [["0.99", ""], ["1.00", "not checked"]]
+
+    page.select_option("#list", "misses")
+    page.goto("about:blank")
+    page.go_back()
+    expected = {"misses": 49, "doubtful": 3}[page.input_value("#list")]
+    expect(page.locator("#items tr")).to_have_count(expected)
 
 
 def test_a_real_report_counts_as_the_scorer_does_and_owns_up_to_training_audio(our_event_run, motifs, visit):

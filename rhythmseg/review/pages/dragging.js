@@ -9,10 +9,8 @@ function onClick({ item, time }) {
   if (item) {
     choose(item);
     playChosen();
-  } else if (player.isPlaying) {
-    player.play(state.sheet.name, time, timeline.recording.duration);
   } else {
-    player.moveTo(time);
+    player.moveTo(time); // It stays there, as the place to play from or to split at.
   }
 }
 
