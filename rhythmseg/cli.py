@@ -25,7 +25,7 @@ from rhythmseg.commands import (
 )
 from rhythmseg.errors import InputError, explained
 
-COMMANDS = [find, fit, test, tune, predict, report, count, score, agree, check, convert, compare, demo]
+COMMANDS = [find, fit, test, tune, predict, report, review, count, score, agree, check, convert, compare, demo]
 
 
 def parser() -> argparse.ArgumentParser:
