@@ -50,7 +50,7 @@ def test_a_runs_page_shows_and_explains_its_scores_and_sorts(fixture, score, req
 @pytest.mark.parametrize("has_validation", [True, False])
 def test_a_run_with_no_test_scores_has_no_headline(has_validation, our_event_run, visit):  # noqa: F811
     run = runs.Run(shutil.copytree(our_event_run, Path("run")))
-    run.record(warnings=["few <labels>"])
+    run.record(warnings=["few <labels>"], scope=["This run has no test score."])
     scores = {name: value for name, value in run.metrics.items() if name.startswith("val/") and has_validation}
     report_run(run, rhythmseg.load("run"), Corpus(Path("corpus")), None, scores)
     page = visit("run/report.html")
