@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from decimal import ROUND_DOWN, ROUND_HALF_UP, Decimal
 from pathlib import Path
 
 import numpy as np
@@ -87,6 +88,10 @@ def test_a_model_is_not_scored_on_its_own_output_even_with_no_record_of_it(event
     shutil.rmtree("cache/drafts")
     assert DRAFT in refused("test", event_run, "data.root=new")
     assert DRAFT in refused("tune", event_run, "data.root=new", "--dry-run")
+    audio.with_suffix(".txt").unlink()
+    audio.with_suffix(".csv").write_text(ok("predict", event_run, audio, "--threshold", 0.02).out)
+    shutil.rmtree("cache/drafts")
+    assert DRAFT in refused("test", event_run, "data.root=new")
 
 
 @pytest.mark.parametrize("name", annotations.FORMATS)
@@ -122,3 +127,26 @@ def test_sections_of_one_class_are_refused():
     add_recording(Path("corpus"), "a")
     Path("corpus/recordings.csv").write_text("file,split\na.wav,train\nb.wav,val\nc.wav,test\n")
     assert "the test split has one class" in refused("fit", "--config", "deeplab", "data.root=corpus")
+
+
+@pytest.mark.parametrize("decimals", [2, 3, 4, 5])
+@pytest.mark.parametrize("rounding", [ROUND_DOWN, ROUND_HALF_UP, None])
+def test_a_spreadsheets_rounding_is_no_correction(decimals, rounding):
+    edges = [number * 0.265625 for number in range(8)]
+    found = [Segment(start, end, "ab"[number % 2], 0.9) for number, (start, end) in enumerate(zip(edges, edges[1:]))]
+    write_drafts("found", "a", segments=found)
+
+    def shown(time):
+        return Decimal(str(time)).quantize(Decimal(10) ** -decimals, rounding) if rounding else round(time, decimals)
+
+    Path("saved.csv").write_text("".join(f"{shown(each.start)};{shown(each.end)};{each.label}\n" for each in found))
+    assert is_known_as_a_draft("saved.csv")
+
+
+def test_a_draft_with_one_label_or_none_is_known_when_it_is_copied_out_of_its_folder():
+    write_drafts("found", "a", segments=[Segment(0, 2, "a", 0.9)])
+    write_drafts("found", "b", "csv", segments=[])
+    for name in "a.txt", "b.csv":
+        assert DRAFT in refused("score", shutil.copy(f"found/{name}", name), name, "--as", "events")
+    Path("found/b.csv").write_text(Path("b.csv").read_text() + "\n")
+    assert ok("score", "found/b.csv", "b.csv", "--as", "events", "--json").json["true_count"] == 0

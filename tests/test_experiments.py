@@ -202,3 +202,17 @@ def test_a_threshold_can_be_set_for_a_label_with_a_dot():
     ok(*fit())
     scores = ok("tune", "run", *OWN, "thresholds.confidence.v1.2=0.4", "thresholds.confidence=0.7", "--json").json
     assert (scores["val/confidence/v1.2"], scores["val/confidence/low"]) == (0.4, 0.7)
+
+
+@pytest.mark.parametrize("labels", ["[low]", "{v1.2: low}"])
+def test_the_labels_of_a_test_are_grouped_on_both_sides_as_in_score(labels):
+    ok(*fit("trainer.max_steps=40"))
+    tested = ok("test", "run", *OWN, f"data.labels={labels}", "--json").json
+    (name,) = [
+        known.file
+        for known in rhythmseg.load("run", network="mine.py:Tiny").history.recordings
+        if known.split == "test"
+    ]
+    ok("predict", "run", f"tones/{name}", *OWN, "--output", "found")
+    scored = ok("score", "tones", "found", "--as", "events", "--partial", "--labels", labels, "--json").json
+    assert tested["test/f1"] == scored["f1"] > 0.5

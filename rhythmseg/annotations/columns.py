@@ -101,6 +101,9 @@ def from_header(header: list[str], line: int, body: list[Row], hints: Hints) -> 
     for column, _ in times.values():
         if names.count(names[column]) > 1:
             raise InputError(f"has two columns called {names[column]}. Remove one.", line=line)
+        if re.search(r"m\.ss(?!\.)", header[column].lower()):
+            remedy = "Write 1.30 as 1:30 or as 90, and take the unit out of the header."
+            raise InputError(f"has times in minutes and seconds with a point between them. {remedy}", line=line)
     free = sorted(set(range(len(header))) - {column for column, _ in times.values()})
 
     def called(pattern: str) -> list[int]:

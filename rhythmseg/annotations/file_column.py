@@ -3,37 +3,47 @@
 import itertools
 import re
 
-from rhythmseg.annotations.columns import Layout, plain_name
+from rhythmseg.annotations.columns import LABEL_NAMES, NEVER_LABELS, Layout, plain_name
 from rhythmseg.annotations.spreadsheet import Row
 from rhythmseg.annotations.times import TIME
 from rhythmseg.errors import InputError
 
 # In a table for one recording, these may as well name its parts.
 LIKELY_NAMES = "(track|song|take|clip|piece|performance|session|item|aufnahme)(name|id|number)?"
-NOTE_NAMES = "notes?|comments?|remarks?|text|description"
+# These say more about each label, and never name a recording.
+DETAILS = "notes?|comments?|remarks?|text|description|colou?r|instrument|voice|speaker|key|quality"
+DETAILS += f"|(latin|scientific|common)(name)?|{NEVER_LABELS}"
 
 
 def from_restarts(body: list[Row], spans: list[tuple[float, float] | None], layout: Layout) -> int | None:
-    """Where time starts again with each new value of a column, the rows are not one timeline."""
-    rows = [(cells, span) for (_, cells), span in zip(body, spans) if span]
+    """The column that names recordings, if that is certain. One that only might is refused, and never ignored."""
+    rows = [cells for (_, cells), span in zip(body, spans) if span]
+    times = [span for span in spans if span]
+    labels = [tuple(cells[at] for at in [*layout.labels.values(), *layout.tiers]) for cells in rows]
     suspects = []
     for column, name in layout.unused.items():
-        is_likely = re.fullmatch(LIKELY_NAMES, plain_name(name))
-        if not name or re.fullmatch(NOTE_NAMES, plain_name(name)):
+        if not name or re.fullmatch(DETAILS, plain_name(name)):
             continue
-        values = [cells[column] for cells, _ in rows]
-        if not _time_restarts(values, [span for _, span in rows]):
-            continue
-        if is_likely:
+        written = [cells[column] for cells in rows]
+        values = list(itertools.accumulate(written, lambda above, own: own or above))  # As in merged cells.
+        restarts = _time_restarts(values, times)
+        is_likely = bool(re.fullmatch(LIKELY_NAMES, plain_name(name)))
+        if restarts and is_likely and all(written):
             return column
-        is_measure = len(set(values)) == len(values) and all(map(TIME.fullmatch, values))
-        labels = [tuple(cells[at] for at in [*layout.labels.values(), *layout.tiers]) for cells, _ in rows]
+        distinct = len(set(values))
+        are_numbers = all(map(TIME.fullmatch, values))
+        groups_rows = all(written) and 1 < distinct < len(values) and (is_likely or not are_numbers)
+        is_measure = distinct == len(values) and are_numbers
         follows_labels = len(set(zip(values, labels))) == len(set(labels))  # As a species' Latin name does.
-        if not is_measure and not follows_labels:
-            suspects.append(name)
+        if restarts and (is_likely or not (is_measure or follows_labels)):
+            suspects.append(f"the times start again with each new value in the column {name!r}.")
+        elif groups_rows and not re.fullmatch("|".join(LABEL_NAMES), plain_name(name)):
+            suspects.append(f"the column {name!r} might name several recordings.")
     if suspects:
-        remedy = "Rename it: `file` if it names recordings, `tier` if it names layers of one, or else `notes`."
-        raise InputError(f"the times start again with each new value in the column {suspects[0]!r}. {remedy}")
+        raise InputError(
+            f"{suspects[0]} Rename it: `file` if it names recordings, and then fill it in on every row; "
+            "`tier` if it names layers of one; or else `notes`."
+        )
     return None
 
 

@@ -1,4 +1,4 @@
-"""Excel's .xlsx workbooks. Each sheet is read as a table, and several sheets with labels are tiers."""
+"""Excel's .xlsx workbooks. Each sheet is read as a table, and several sheets are tiers unless named after audio."""
 
 import csv
 import datetime
@@ -11,10 +11,10 @@ from typing import Any
 from xml.etree.ElementTree import ParseError
 
 from rhythmseg.annotations import table
-from rhythmseg.annotations.annotation import Recordings
+from rhythmseg.annotations.annotation import Recordings, is_audio_name
 from rhythmseg.annotations.columns import Hints
 from rhythmseg.errors import InputError
-from rhythmseg.files import MAX_FILE_BYTES, NotAnnotations
+from rhythmseg.files import MAX_FILE_BYTES, NotAnnotations, name_key
 
 HOURS_AND_MINUTES = re.compile(r"h\]?\\?:m[^s]*$", re.IGNORECASE)
 
@@ -38,12 +38,18 @@ def read(data: bytes, hints: Hints) -> Recordings:
         raise refusals[0]
     if len(tables) == 1:
         return tables.popitem()[1]
+    if all(list(found) == [""] and _names_audio(title, hints) for title, found in tables.items()) and tables:
+        return {title: found[""] for title, found in tables.items()}
     recordings: Recordings = {}
     for title, found in tables.items():
         for name, tiers in found.items():
             renamed = {"/".join(filter(None, [title, tier])): segments for tier, segments in tiers.items()}
             recordings.setdefault(name, {}).update(renamed)
     return recordings or {"": {"": []}}
+
+
+def _names_audio(title: str, hints: Hints) -> bool:
+    return is_audio_name(title) or name_key(title) in (hints.audio_names or ())
 
 
 def _sheets_as_text(data: bytes) -> dict[str, str]:

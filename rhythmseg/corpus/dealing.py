@@ -26,7 +26,10 @@ def balanced_split(groups: Sequence[Sequence[Recording]], fold: str | None) -> l
     seconds = np.array([sum(recording.checked_for_any.seconds for recording in group) for group in groups])
     counts = _label_counts(groups)
     if not fold:
-        return [PARTS[part] for part in _deal(seconds, counts, SHARES)]
+        parts = _deal(seconds, counts, SHARES)
+        if _tests_one_class_of_several(parts, counts) and len(groups) >= 2 * len(PARTS):
+            parts = _deal(seconds, counts, SHARES, fewest_groups=2)
+        return [PARTS[part] for part in parts]
 
     number, folds = parse_fold(fold)
     fold_of_group = _deal(seconds, counts, [1 / folds] * folds, fewest_groups=groups_needed(fold) // folds)
@@ -35,6 +38,11 @@ def balanced_split(groups: Sequence[Sequence[Recording]], fold: str | None) -> l
     parts = np.full(len(groups), PARTS.index("test"))
     parts[is_untested] = _deal(seconds[is_untested], counts[is_untested], train_and_val_shares)
     return [PARTS[part] for part in parts]
+
+
+def _tests_one_class_of_several(parts: np.ndarray, counts: np.ndarray) -> bool:
+    tested = counts[parts == PARTS.index("test")].sum(0)
+    return np.count_nonzero(tested) == 1 < len(tested)
 
 
 def shuffled_order(count: int, shuffler: random.Random) -> np.ndarray:

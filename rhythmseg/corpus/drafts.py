@@ -8,10 +8,11 @@ import contextlib
 import json
 import tempfile
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
 import xxhash
 
 from rhythmseg import annotations
@@ -24,11 +25,12 @@ from rhythmseg.timeline.segments import Segment
 from rhythmseg.timeline.timing import DECIMALS
 
 LIST_NAME = ".rhythmseg-drafts"
-ROUNDED_DECIMALS = 3  # Some editors keep only milliseconds.
-FEWEST_TELLING_EDGES = 2  # Besides the start of the recording, and the last end.
+# Spreadsheets and editors round times. The fewer decimals are left, the more boundaries it takes to rule out chance.
+FEWEST_INNER_EDGES = {6: 1, 5: 1, 4: 1, 3: 2, 2: 6}
+LARGEST_PLAIN_DRAFT = 20_000  # Bytes, for one of at most two labels.
 REMEDY = (
-    "Correct them in an editor first. If one is right as it is, move any boundary by 0.01 s to say so; "
-    f"if it has no boundary, delete its lines from {LIST_NAME} in its folder."
+    "Correct them in an editor first. If one is right as it is, say so by moving any boundary by 0.01 s or, "
+    "if it has no labels, by adding an empty line."
 )
 
 
@@ -43,8 +45,8 @@ class DraftList:
         self.path = folder / LIST_NAME
         self.contents: dict[str, set[str]] = defaultdict(set)  # For each file's name, hashes of its bytes.
         self.labels: dict[str, set[str]] = defaultdict(set)  # And hashes of the labels in it.
-        self.all_labels: set[str] = set()
-        self.confirmed: set[tuple[str, str]] = set()  # Names and labels that a person accepted as they were.
+        self.telling: set[str] = set()  # Hashes that mark a draft under any name.
+        self.confirmed: dict[str, set[str]] = defaultdict(set)  # Labels that a person accepted as they were.
         for line in self.path.read_bytes().splitlines() if self.path.is_file() else []:
             with contextlib.suppress(ValueError, LookupError, TypeError):  # A crash may have cut a line off.
                 self._note(json.loads(line))
@@ -55,9 +57,11 @@ class DraftList:
 
     def write(self, file: Path, text: str, drafts: Sequence[list[Segment]]) -> None:
         """The list comes first, so that no draft is ever on disk without it."""
-        remember(drafts)
-        hashes = {each for segments in drafts for each in (_exact_hash(segments), *_telling_hashes(segments))}
-        self._append({"file": file.name, "contents": _hash(text.encode()), "labels": sorted(hashes)})
+        hashes = {each for segments in drafts for each in _telling_hashes(segments)}
+        _remember([*hashes, _file_hash(file, text.encode())] if text else hashes)
+        exact = {_exact_hash(segments) for segments in drafts if segments}
+        contents = _hash(text.encode())
+        self._append({"file": file.name, "contents": contents, "labels": sorted(exact), "telling": sorted(hashes)})
         write_text(file, text)
 
     def confirm(self, file: Path, segments: list[Segment]) -> None:
@@ -73,22 +77,37 @@ class DraftList:
     def _note(self, entry: dict) -> None:
         name = name_key(entry["file"])
         if "confirmed" in entry:
-            self.confirmed.add((name, entry["confirmed"]))
+            self.confirmed[name].add(entry["confirmed"])
             return
-        self.confirmed = {each for each in self.confirmed if each[0] != name}
+        self.confirmed.pop(name, None)
         self.contents[name].add(entry["contents"])
         self.labels[name].update(entry["labels"])
-        self.all_labels.update(entry["labels"])
+        self.telling.update(entry["telling"])
 
 
 def remember(drafts: Sequence[list[Segment]]) -> None:
+    """For drafts that are printed, and so have no folder."""
+    _remember(each for segments in drafts for each in _telling_hashes(segments))
+
+
+def _remember(hashes: Iterable[str]) -> None:
     """In the cache. Predicting must also work where that cannot be written."""
     with contextlib.suppress(OSError):
-        folder = cache.folder() / "drafts"
-        folder.mkdir(parents=True, exist_ok=True)
-        for segments in drafts:
-            for name in _telling_hashes(segments):
-                (folder / name).touch()
+        for hashed in hashes:
+            path = _remembered_file(hashed)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("a", encoding="ascii") as lines:
+                lines.write(f"{hashed}\n")
+
+
+def _is_remembered(hashed: str) -> bool:
+    path = _remembered_file(hashed)
+    return path.is_file() and hashed.encode() in path.read_bytes()
+
+
+def _remembered_file(hashed: str) -> Path:
+    """One of 256, so that each stays short."""
+    return cache.folder() / "drafts" / f"{hashed[:2]}.txt"
 
 
 def as_read_back(drafts: Sequence[Annotation], format_: Format) -> list[list[Segment]]:
@@ -105,18 +124,20 @@ def as_read_back(drafts: Sequence[Annotation], format_: Format) -> list[list[Seg
 
 def is_draft(segments: list[Segment], file: Path) -> bool:
     """`segments` are as they were read from the file, before any grouping."""
-    listed = _list_beside(file)
-    if (name_key(file.name), _exact_hash(segments)) in listed.confirmed:
+    listed, name, own = _list_beside(file), name_key(file.name), _exact_hash(segments)
+    if own in listed.confirmed[name]:
         return False
-    if _exact_hash(segments) in listed.labels[name_key(file.name)]:
+    if own in listed.labels[name] or own in listed.telling or _is_remembered(own):
         return True
-    remembered = cache.folder() / "drafts"
-    return any(name in listed.all_labels or (remembered / name).exists() for name in _telling_hashes(segments))
+    # With so few labels, a person may have made the same ones. But hardly in the same bytes, under the same name.
+    if len(segments) <= 2 and file.stat().st_size < LARGEST_PLAIN_DRAFT:
+        return listed.is_unchanged(file) or _is_remembered(_file_hash(file, file.read_bytes()))
+    return not segments and bool(listed.contents[name]) and listed.is_unchanged(file)  # A row of a large table.
 
 
 def is_copy_of(segments: list[Segment], output: list[Segment]) -> bool:
     """Whether labels are a model's output, which is at hand."""
-    return len(segments) == len(output) and not _telling_hashes(segments).isdisjoint(_telling_hashes(output))
+    return len(segments) == len(output) and _exact_hash(segments) in _telling_hashes(output)
 
 
 def has_confidences(segments: list[Segment]) -> bool:
@@ -131,24 +152,48 @@ def refuse(drafts: Sequence[Recording], role: str) -> None:
 
 
 def _telling_hashes(segments: list[Segment]) -> set[str]:
-    """Only of labels that a person could not have made alike by chance, as with one label for a whole file."""
-    edges = {time for segment in segments for time in (segment.start, segment.end)}
-    inner_edges = edges - {0, max(edges, default=0)}
-    if len(inner_edges) >= FEWEST_TELLING_EDGES:
-        return {_exact_hash(segments), _labels_hash(segments, ROUNDED_DECIMALS)}
-    has_fine_times = any(round(time, ROUNDED_DECIMALS) != round(time, DECIMALS) for time in inner_edges)
-    return {_exact_hash(segments)} if has_fine_times or has_confidences(segments) else set()
+    """Of the labels, and of what rounding may make of them. But only where a person could not make the same."""
+    times = _microseconds(segments)
+    inner_edges = np.setdiff1d(times, [0, times.max(initial=0)])
+    names, labels = _labels(segments)
+    hashes = set()
+    for decimals, fewest in FEWEST_INNER_EDGES.items():
+        unit = 10 ** (DECIMALS - decimals)
+        are_whole_milliseconds = not (inner_edges // unit * unit % 1000).any()
+        if are_whole_milliseconds:
+            fewest = max(fewest, FEWEST_INNER_EDGES[3])
+        if len(inner_edges) >= fewest:
+            cut_off = times // unit * unit
+            half_up = (times + unit // 2) // unit * unit
+            as_printed = half_up.copy()
+            for place in zip(*np.nonzero(2 * (times % unit) == unit)):  # A binary fraction may take a half down.
+                as_printed[place] = round(round(int(times[place]) / 10**DECIMALS, decimals) * 10**DECIMALS)
+            hashes |= {_rows_hash(version, names, labels) for version in (cut_off, half_up, as_printed)}
+    return hashes
 
 
 def _exact_hash(segments: list[Segment]) -> str:
-    return _labels_hash(segments, DECIMALS)
+    return _rows_hash(_microseconds(segments), *_labels(segments))
 
 
-def _labels_hash(segments: list[Segment], decimals: int) -> str:
+def _microseconds(segments: list[Segment]) -> np.ndarray:
+    seconds = np.array([(each.start, each.end) for each in segments]).reshape(-1, 2)
+    return (seconds * 10**DECIMALS).round().astype(np.int64)
+
+
+def _labels(segments: list[Segment]) -> tuple[np.ndarray, np.ndarray]:
+    """The names in order, and the number of each segment's name."""
+    return np.unique([each.label for each in segments], return_inverse=True)
+
+
+def _rows_hash(times: np.ndarray, names: np.ndarray, labels: np.ndarray) -> str:
     """Whatever the order of the rows, and whether or not the format keeps confidences."""
-    ticks = 10**decimals
-    rows = sorted((round(each.start * ticks), round(each.end * ticks), each.label) for each in segments)
-    return _hash(json.dumps([decimals, rows]).encode())
+    rows = np.column_stack([times, labels]).astype("<i8")
+    return _hash(json.dumps(names.tolist()).encode() + rows[np.lexsort(rows.T)].tobytes())
+
+
+def _file_hash(file: Path, contents: bytes) -> str:
+    return _hash(json.dumps(name_key(file.name)).encode() + contents)
 
 
 def _hash(data: bytes) -> str:

@@ -9,9 +9,9 @@ from pathlib import Path, PurePosixPath
 from rhythmseg.annotations import spreadsheet, without_suffix
 from rhythmseg.annotations.table import MAX_TITLE_ROWS
 from rhythmseg.annotations.times import seconds
-from rhythmseg.corpus.labels import loose, tidy
+from rhythmseg.corpus.labels import loose, plain_spelling, tidy
 from rhythmseg.corpus.recording import PARTS, Corpus, Recording
-from rhythmseg.errors import InputError, suggestion
+from rhythmseg.errors import InputError, some, suggestion
 from rhythmseg.files import composed, decode_text, name_key, read_bytes
 
 NAME = "recordings.csv"
@@ -33,6 +33,19 @@ def apply_index(corpus: Corpus, files: Iterable[Path], encoding: str | None = No
                 _apply_rows(list(_rows(text, path, corpus)), path, by_key, corpus)
             except InputError as error:
                 corpus.fail(InputError(error.message, path, error.line))
+    _unify_performers(corpus)
+
+
+def _unify_performers(corpus: Corpus) -> None:
+    """Dvořák and Dvorak must not train under one name and count as new under the other."""
+    spellings: dict[str, dict[str, None]] = defaultdict(dict)
+    for recording in corpus.recordings:
+        own = spellings[plain_spelling(recording.performer)]
+        own[recording.performer] = None
+        recording.performer = next(iter(own))
+    for own in spellings.values():
+        if len(own) > 1:
+            corpus.warn(f"the performers {some(map(repr, own))} are taken to be one person.", corpus.root)
 
 
 def _apply_rows(

@@ -1,6 +1,7 @@
 """Label presets, and the grouping of a corpus's labels into classes."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -39,6 +40,12 @@ def tidy(label: str) -> str:
 def loose(label: str) -> str:
     """Equal for labels that differ only in case, spaces or hyphens."""
     return re.sub(r"[\s_-]", "", name_key(label))
+
+
+def plain_spelling(name: str) -> str:
+    """Equal for names that differ only in case, spaces, punctuation or accents."""
+    letters = unicodedata.normalize("NFKD", name_key(name))
+    return "".join(letter for letter in letters if letter.isalnum()) or name
 
 
 def default_choice(labels: Collection[str]) -> str:

@@ -1,6 +1,7 @@
 """What the names of subfolders say: a split, as in `train/a.wav`, or a class, as in `waltz/a.wav`."""
 
 import math
+import re
 from pathlib import Path
 
 from rhythmseg.corpus.index import SPLIT_NAMES
@@ -56,12 +57,18 @@ def _are_in_split_folders(paths: list[Path]) -> bool:
 
 
 def _split_depth(path: Path) -> int | None:
-    return next((depth for depth, name in enumerate(path.parent.parts) if name.lower() in SPLIT_NAMES), None)
+    return next((depth for depth, name in enumerate(path.parent.parts) if _split_named(name)), None)
 
 
 def _split_of(path: Path) -> str:
     depth = _split_depth(path)
-    return "" if depth is None else SPLIT_NAMES[path.parts[depth].lower()]
+    return "" if depth is None else _split_named(path.parts[depth])
+
+
+def _split_named(folder: str) -> str:
+    """From `test`, `Testing`, `test_set` or `2 test data`."""
+    word = re.sub(r"^\d*[ _.-]*|[ _-]?(set|data|split|files|audio)$", "", folder.lower())
+    return SPLIT_NAMES.get(word, "")
 
 
 def class_of(path: Path, has_splits: bool) -> str:

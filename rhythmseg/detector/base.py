@@ -47,6 +47,8 @@ class Detector(ABC):
         self.grid = decoder.windowing.grid
         self.thresholds = thresholds or Thresholds.shared(len(self.labels))
         self.history = history or History()
+        # For scoring only: the classes that a test's `data.labels` joins to others, or leaves out.
+        self.regrouping: dict[str, str | None] = {}
 
     @abstractmethod
     def summarise(self, batch: Batch) -> list[np.ndarray]:

@@ -61,15 +61,31 @@ def compare_evidence(
 ) -> Comparison:
     """With thresholds on trial, the scores that do not depend on them are left out."""
     estimate = detector.decoder.decode(evidence, on_trial or detector.thresholds)
-    # Drafts that were made on another machine, or from Python, are known only by being this detector's own output.
-    may_be_a_copy = not on_trial and len(estimate) == len(recording.segments)
-    if may_be_a_copy and drafts.is_copy_of(recording.segments, estimate.segments(detector.labels)):
-        drafts.refuse([recording], "score it")
+    candidates = None
+    if detector.kind == "events" and not on_trial:
+        candidates = detector.decoder.decode(evidence, detector.thresholds_for(0))
+    if not on_trial:
+        _refuse_own_output(recording, detector.labels, estimate, candidates)
+    if detector.regrouping:
+        estimate = estimate.renamed(labels, detector.regrouping)
+        candidates = candidates and candidates.renamed(labels, detector.regrouping)
     if detector.kind == "events":
-        candidates = None if on_trial else detector.decoder.decode(evidence, detector.thresholds_for(0))
         return compare_events(estimate, recording, labels, candidates)
     assert isinstance(evidence, Frames)
-    return compare_sections(estimate, recording, labels, None if on_trial else evidence)
+    return compare_sections(estimate, recording, labels, None if on_trial or detector.regrouping else evidence)
+
+
+def _refuse_own_output(
+    recording: Recording, labels: list[str], estimate: Intervals, candidates: Intervals | None
+) -> None:
+    """Drafts that were made on another machine, or from Python, are known only by being this detector's output."""
+    count = len(recording.segments)
+    outputs = [estimate]
+    if candidates is not None:  # With `--threshold`, a draft holds the surest candidates.
+        outputs.append(candidates[np.argsort(-candidates.confidence, kind="stable")[:count]])
+    for output in outputs:
+        if len(output) == count and drafts.is_copy_of(recording.segments, output.segments(labels)):
+            drafts.refuse([recording], "score it")
 
 
 def compare_detector(detector: Detector, recording: Recording, labels: list[str], slide: bool = True) -> Comparison:

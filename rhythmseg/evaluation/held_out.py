@@ -6,6 +6,7 @@ from typing import Any
 from rhythmseg.config import Config, flatten, make_config
 from rhythmseg.corpus import Corpus, Recording, checks, drafts, load_corpus, split_and_check, stop_on_errors
 from rhythmseg.corpus.demo import demo_corpus
+from rhythmseg.corpus.labels import group
 from rhythmseg.detector import Detector
 from rhythmseg.detector.history import History
 from rhythmseg.errors import InputError, some
@@ -51,10 +52,22 @@ def held_out(model: Detector, overrides: dict[str, Any], part: str) -> list[Reco
     if not recordings or (labels and labels.isdisjoint(model.labels)):
         remedy = "Check data.root, or map the labels with data.labels."
         raise InputError(f"has no {part} audio with the model's labels ({some(model.labels)}). {remedy}", corpus.root)
+    if "labels" in given:
+        model.regrouping = _regrouping(model, corpus)
     recover_fingerprints(model.history, model.config.data.root, corpus.recordings)
     refuse_seen(model.history, recordings, part, "Remove them, or leave out data.root to use the model's own split.")
     log.info(f"Using {len(recordings)} recordings of {corpus.root}")
     return recordings
+
+
+def _regrouping(model: Detector, corpus: Corpus) -> dict[str, str | None]:
+    """The model's classes that no label can have under this `data.labels`, with what that makes of them."""
+    possible = set(group([*corpus.classes, *model.labels], corpus.choice).values())
+    changed = {old: new for old, new in group(model.labels, corpus.choice).items() if old not in possible}
+    if changed and (model.decoder.classifies_clips or not set(changed.values()) <= {None, *model.labels}):
+        remedy = "Run `predict`, and give its results to `score` with --labels."
+        raise InputError(f"data.labels changes the model's own classes {some(changed)}. {remedy}")
+    return changed
 
 
 def _check_two_classes(model: Detector, recordings: list[Recording]) -> None:

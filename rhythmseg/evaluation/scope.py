@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rhythmseg.corpus.labels import plain_spelling
 from rhythmseg.corpus.recording import Recording
 from rhythmseg.detector.history import History
 from rhythmseg.errors import some
@@ -41,7 +42,8 @@ class Scope:
         for group in GROUPS:
             tested_names = {getattr(recording, group) for recording in tested}
             learnt_names = {getattr(known, group) for known in learnt}
-            on_both_sides = (tested_names & learnt_names) - {""}
+            learnt_spellings = set(map(plain_spelling, learnt_names))
+            on_both_sides = {name for name in tested_names if name and plain_spelling(name) in learnt_spellings}
             if on_both_sides:
                 shared[group] = sorted(on_both_sides)
             elif "" not in tested_names:

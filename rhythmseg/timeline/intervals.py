@@ -64,6 +64,13 @@ class Intervals:
         near = self[(self.end > start) & (self.start < start + seconds)]
         return Intervals(near.start - start, near.end - start, near.label, near.confidence)
 
+    def renamed(self, labels: Sequence[str], new_names: dict[str, str | None]) -> Intervals:
+        """With some of the labels changed to others of them. Those whose new name is None are left out."""
+        names = [new_names.get(label, label) for label in labels]
+        numbers = np.array([UNLABELLED if name is None else labels.index(name) for name in names])
+        renamed = Intervals(self.start, self.end, numbers[self.label], self.confidence)
+        return renamed[renamed.label != UNLABELLED]
+
     def played_at(self, rate: float) -> Intervals:
         """With the times that they have when the audio is played that many times as fast."""
         return Intervals(self.start / rate, self.end / rate, self.label, self.confidence)
