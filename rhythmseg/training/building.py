@@ -36,5 +36,6 @@ def build_module(data: CorpusDataModule) -> Learner:
         start_from.copy_weights(data.earlier_model, model)
         history.recordings += start_from.inherited_recordings(data.earlier_model, data.corpus)
     module = Learner(model, history=history)
+    module.training_recordings = data.corpus.part("train")
     module.validation_recordings = data.corpus.part("val")
     return module

@@ -43,7 +43,7 @@ def training_corpus(config: Config, kind: str, earlier: Detector | None) -> Corp
         if recordings:
             log.info(f"{part}: {count_files(recordings)} recordings, {minutes:.1f} checked minutes")
     if not corpus.part("val"):
-        log.info("Nothing is held out for validation, so the last weights and the default thresholds are kept.")
+        log.info("Nothing is held out for validation, so the last weights are kept, and no threshold is tuned.")
     if kind == "sections" and any(recording.rejected for recording in corpus.part("train")):
         warn("rejected sections are not learnt from. Give each its right label.")
     return corpus

@@ -23,6 +23,7 @@ from rhythmseg.evaluation.seen import refuse_seen
 from rhythmseg.evaluation.tally import Scores
 from rhythmseg.evaluation.tuning import Validation
 from rhythmseg.evaluation.uncertainty import intervals
+from rhythmseg.evaluation.unvalidated import thresholds_without_validation
 from rhythmseg.model import storage
 from rhythmseg.model.assembly import Model
 from rhythmseg.model.trained import TrainedModel
@@ -55,6 +56,7 @@ class Learner(LightningModule):
         self.history = history or History()
         self.thresholds = thresholds or Thresholds.shared(len(model.labels))
         self.is_tuned = thresholds is not None or not model.task.decoder.searched
+        self.training_recordings: list[Recording] = []
         self.validation_recordings: list[Recording] = []
         self._checked: tuple[str, list[Recording]] | None = None  # So that each validation need not check again.
         self.metrics = nn.ModuleDict()
@@ -77,10 +79,11 @@ class Learner(LightningModule):
         self.detector().save(path)
 
     def tune(self, processes: Processes = ONE_PROCESS) -> Scores:
-        """Choose any thresholds on the validation recordings, and return the scores there."""
+        """Choose any thresholds on the validation recordings, and return the scores there, if there are any."""
         detector = self.snapshot(processes)
         if not any(known.split == "val" for known in self.history.own_recordings) and not self.validation_recordings:
-            self.is_tuned = True  # With nothing to tune on, the defaults are final.
+            self.thresholds = thresholds_without_validation(detector, self.training_recordings)
+            self.is_tuned = True
             return {}
         recordings = self.validation_recordings or held_out(detector, {}, "val")
         if not detector.decoder.searched:
@@ -105,6 +108,7 @@ class Learner(LightningModule):
             if data.labels != self.model.labels:
                 raise InputError(f"this module was built for the labels {some(self.model.labels)}, not for these.")
             self._remember([KnownRecording.of(recording) for recording in data.corpus.recordings])
+            self.training_recordings = data.corpus.part("train")
             self.validation_recordings = data.corpus.part("val")
 
     def configure_optimizers(self) -> Any:
