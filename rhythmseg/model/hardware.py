@@ -1,6 +1,8 @@
 """Which device to use, what it can do, and how its cores are kept busy."""
 
+import ctypes
 import itertools
+import platform
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,6 +15,7 @@ from rhythmseg.errors import InputError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 MOST_THREADS = 8  # More would only wait for the audio, and hold memory.
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 
 def pick_device(name: str | None) -> torch.device:
@@ -34,6 +37,13 @@ def has_bf16(device: torch.device) -> bool:
 def batch_samples(device: torch.device) -> int:
     """How much audio keeps the device busy, while memory stays flat."""
     return 2**20 if device.type == "cpu" else 2**23
+
+
+def keep_freed_memory() -> None:
+    """For a process of our own that trains. Or else glibc hands back each large tensor's memory after every step."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_MMAP_MAX, 0)
+        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 2**30)
 
 
 def describe(device: torch.device) -> str:

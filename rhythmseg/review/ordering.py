@@ -9,7 +9,7 @@ from rhythmseg.timeline.intervals import Intervals, overlaps
 from rhythmseg.timeline.segments import Segment
 
 SAME_PLACE = 0.5  # The share of two stretches that they must have in common.
-MOST_TELLING = 0.45  # The confidence at which an answer teaches most. A missed event teaches more than a false one.
+MOST_TELLING = 0.6  # The confidence at which an answer teaches most. An acceptance teaches more than a rejection.
 ELSEWHERE = 0.3  # The worth of a proposal outside its label's home recording.
 HELD_OUT = ("val", "test")
 PASSAGE_LENGTHS = 8  # A passage is this many times as long as its label's typical proposal.
