@@ -15,6 +15,7 @@ from measure import OURS, python
 
 from rhythmseg import annotations
 from rhythmseg.annotations import spreadsheet
+from rhythmseg.audio.stream import AudioFile
 from rhythmseg.corpus import Corpus, Recording, read_labels
 from rhythmseg.evaluation.events import EventTally, RankingTally, tally_events, tally_ranking
 from rhythmseg.timeline.intervals import Intervals
@@ -64,6 +65,16 @@ def score(recordings: list[Recording], examples: list[Example], results: Path) -
     return RankingTally.pooled(rankings).scores(labels) | EventTally.pooled(events).scores(labels)
 
 
+def false_finds(table: Path, audio: list[Path], label_count: int) -> str:
+    """In audio that lacks the motifs, at the default threshold."""
+    results = table.with_name("absent.csv")
+    python(*OURS, "find", table, *audio, "--output", results)
+    counts = {each.audio_name: len(each.segments) for each in annotations.read(results) if each.segments}
+    hours = sum(AudioFile(path).duration for path in audio) / 3600
+    rate = sum(counts.values()) / hours / label_count
+    return f"{rate:.2f} finds an hour for each of {label_count} labels, in {hours:.2f} hours: {counts}"
+
+
 def measure(root: Path, count: int, given: argparse.Namespace) -> str:
     corpus = read_labels(root.absolute(), None)
     examples = choose_examples(corpus, count, given.last)
@@ -73,6 +84,10 @@ def measure(root: Path, count: int, given: argparse.Namespace) -> str:
         table, results = Path(folder, "examples.csv"), Path(folder, "found")
         rows = [(str(corpus.root / name), str(each.start), str(each.end), each.label) for name, each in examples]
         table.write_text(spreadsheet.write([("file", "start", "end", "label"), *rows]), encoding="utf-8")
+        if given.absent:
+            others = [path for path in given.absent if not path.absolute().is_relative_to(corpus.root)]
+            labels = {example.label for _, example in examples}
+            return f"{root.name}, {count} a label: {false_finds(table, others, len(labels))}"
         if given.other:
             cost = python(given.other, table, results, *audio)
         else:
@@ -89,6 +104,7 @@ def main() -> None:
     parser.add_argument("--split", default="test", help="the recordings to search; develop on val")
     parser.add_argument("--last", action="store_true", help="take the last occurrences as examples, for development")
     parser.add_argument("--other", type=Path, help="a script to score instead, which takes EXAMPLES OUT AUDIO...")
+    parser.add_argument("--absent", type=Path, nargs="+", help="count finds in these files of other corpora instead")
     given = parser.parse_args()
     for root in given.corpora:
         for count in given.examples:
