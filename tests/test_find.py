@@ -190,6 +190,14 @@ def test_saved_examples_work_in_every_command_and_are_never_scored_on_their_own_
     assert "would flatter" in refused("test", "call.ckpt", "data.root=corpus")
 
 
+def test_a_score_says_when_clips_are_too_short_to_trace(examples):
+    soundfile.write("Call.wav", soundfile.read("source.wav")[0][RATE : round(1.5 * RATE)], RATE)
+    record("corpus/a.wav", 4, [(1, CALL, 55, 0.45)])
+    Path("corpus/a.txt").write_text("1\t3.25\tCall\n")
+    ok("find", "Call.wav", "--save", "call.ckpt")
+    assert "Call.wav are too short to be traced" in ok("test", "call.ckpt", "data.root=corpus").err
+
+
 @pytest.mark.parametrize(
     ("rows", "message"),
     [

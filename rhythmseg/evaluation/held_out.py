@@ -13,6 +13,7 @@ from rhythmseg.errors import InputError, some
 from rhythmseg.evaluation.seen import recover_fingerprints, refuse_seen
 from rhythmseg.progress import log, warn
 
+SHORTEST_TRACEABLE_SECONDS = 2  # A fingerprint often misses a shorter copy.
 MAY_CHANGE = ("data", "trainer", "wandb", "seed")
 
 
@@ -108,7 +109,11 @@ def _given_split(corpus: Corpus, part: str) -> list[Recording]:
 
 def _without_examples(history: History, recordings: list[Recording]) -> list[Recording]:
     """For a detector that `find` made, which would find each of its examples again."""
-    sources = {known.digest for known in history.recordings if known.split == "train"}
+    met = [known for known in history.recordings if known.split == "train"]
+    if clips := [known.file for known in met if known.duration < SHORTEST_TRACEABLE_SECONDS]:
+        cause = f"the example clips {some(clips)} are too short to be traced to their recordings"
+        warn(f"{cause}. If they were cut from these, the scores flatter them. Give examples as file,start,end,label.")
+    sources = {known.digest for known in met}
     others = [recording for recording in recordings if recording.audio.digest not in sources]
     if left_out := [recording.name for recording in recordings if recording.audio.digest in sources]:
         if not others:
