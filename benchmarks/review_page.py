@@ -2,7 +2,7 @@
 
     python benchmarks/review_page.py CORPUS FOLDER
 
-CORPUS has FLAC files, which give the sound. The large corpus is made in FOLDER, once. Needs Playwright and Chromium.
+CORPUS has FLAC files, which give the sound. The large corpus is made in FOLDER, once. Needs FFmpeg and Chromium.
 """
 
 import argparse
@@ -52,7 +52,8 @@ def make_sounds(source: Path, folder: Path) -> None:
         for _ in range(MINUTES):
             file.write(minute)
     soundfile.write(folder / "minute.mp3", minute, RATE)
-    (folder / "long.mp3").write_bytes((folder / "minute.mp3").read_bytes() * MINUTES)
+    repeat = ["ffmpeg", "-v", "error", "-stream_loop", str(MINUTES - 1), "-i", "minute.mp3", "-c", "copy", "long.mp3"]
+    subprocess.run(repeat, cwd=folder, check=True)
 
 
 def make_corpus(sounds: Path, root: Path) -> None:
@@ -72,7 +73,7 @@ def make_corpus(sounds: Path, root: Path) -> None:
         labels = rows(LABELS_A_MINUTE * minutes, 60 * minutes)
         (root / name).with_suffix(".csv").write_text("\n".join(["start,end,label", *labels]))
         (root / name).with_suffix(".checked.csv").write_text(f"start,end,label\n0,{6 * minutes},*\n")
-        if sound != "long.mp3":  # That one is opened apart, since it is decoded the first time.
+        if sound != "long.mp3":  # So that it stays unopened until that is timed.
             found = rows(PROPOSALS_A_MINUTE * minutes, 60 * minutes)
             proposals += [f"{name},{row},{rng.uniform():.3f}" for row in found]
     (root / ".rhythmseg-review/proposals.csv").write_text("\n".join(proposals))
@@ -119,7 +120,6 @@ def measure(page: Page, root: Path) -> None:
             page.keyboard.press("0")
             print("Showing all three hours:", seconds_until_drawn(page, None, zoomed))
             page.screenshot(path=root.parent.parent / "three-hours.png")
-            print("Opening the MP3 again:", open_recording(page, "broadcast.mp3"))
         finally:
             server.terminate()
 

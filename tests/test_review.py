@@ -306,12 +306,15 @@ def test_only_its_own_page_is_answered_and_only_about_the_corpus():
         assert [tab.get(path, name=name).status_code for path in ("sheet", "clip/0", "tile/0/0")] == [422] * 3
 
 
-@pytest.mark.parametrize("suffix", [".wav", ".aiff", ".flac", ".mp3", ".ogg"])
-def test_a_clip_holds_the_sound_of_exactly_its_time(suffix):
+@pytest.mark.parametrize(
+    ("suffix", "rate"),
+    [(".wav", 8000), (".aiff", 8000), (".flac", 8000), (".mp3", 16_000), (".mp3", 44_100), (".ogg", 8000)],
+)
+def test_a_clip_holds_the_sound_of_exactly_its_time(suffix, rate):
     ROOT.mkdir()
-    samples = np.concatenate([noise(20, 16_000) / 2, np.zeros(10 * 16_000)])
-    samples[27 * 16_000 :] = 0.5 * np.cos(np.arange(3 * 16_000) / 2)
-    soundfile.write(ROOT / f"a{suffix}", np.stack([samples, samples], 1), 16_000)
+    samples = np.concatenate([noise(20, rate) / 2, np.zeros(10 * rate)])
+    samples[27 * rate :] = 0.5 * np.cos(np.arange(3 * rate) / 2)
+    soundfile.write(ROOT / f"a{suffix}", np.stack([samples, samples], 1), rate)
     clip, rate = soundfile.read(io.BytesIO(Tab().get("clip/5", name=f"a{suffix}").data))
     assert 24.95 + np.argmax(np.abs(clip) > 0.25) / rate == pytest.approx(27, abs=0.001)
 

@@ -46,17 +46,17 @@ class Saver:
             self._remove(checked_file)
             return replace(recording, segments=[], rejected=[], checked=[], sources={}, checked_file=None)
 
-        self._encoded(self._labels_text(recording, after.segments))  # What cannot be written changes nothing.
+        labels = self._labels_data(recording, after.segments)  # First, since it may be refused.
         stays_whole = before.is_whole and after.checked == before.checked and not after.rejected
         if not stays_whole:
-            self._write(checked_file, checked.as_text(_checked_in_both(before, after), after.rejected))
+            self._write(checked_file, self._encoded(checked.as_text(_checked_in_both(before, after), after.rejected)))
         needs_labels_file = not has_labels_file and (after.segments or after.checked)
         if needs_labels_file or after.segments != before.segments or (has_labels_file and before.rejected):
-            self._write_labels(recording, after.segments)
+            self._write_labels(recording, after.segments, labels)
             recording = replace(recording, labels_file=labels_file, sources={labels_file: self._source(recording)})
         if stays_whole:
             return replace(recording, segments=after.segments, rejected=[])
-        self._write(checked_file, checked.as_text(after.checked, after.rejected))
+        self._write(checked_file, self._encoded(checked.as_text(after.checked, after.rejected)))
         return replace(
             recording,
             segments=after.segments,
@@ -87,12 +87,13 @@ class Saver:
         for path in sorted(by_people, key=lambda path: path in sources):
             source = self._source(by_people[path])
             if path not in sources or source.audio_name:
-                self._write(path, self._labels_text(by_people[path], source.segments))
+                self._write(path, self._labels_data(by_people[path], source.segments))
         for path in sources - set(by_people):
             self._remove(path)
         for each in sharing:
             if each.is_draft and each.checked:
-                self._write_labels(each, proposals.checked_rows(each))
+                rows = proposals.checked_rows(each)
+                self._write_labels(each, rows, self._labels_data(each, rows))
 
     def own_file(self, recording: Recording) -> Path:
         """A CSV file for this recording alone keeps its name and its place, as the Ring's must."""
@@ -134,11 +135,14 @@ class Saver:
             table += [[tier, times.written(row.start), times.written(row.end), row.label] for row in rows]
         return spreadsheet.write(table)
 
-    def _write_labels(self, recording: Recording, segments: list[Segment]) -> None:
+    def _write_labels(self, recording: Recording, segments: list[Segment], data: bytes) -> None:
         path = self.own_file(recording)
         if drafts.is_draft(segments, path):  # The person has accepted just what a model gave.
             drafts.DraftList(path.parent).confirm(path, segments)
-        self._write(path, self._labels_text(recording, segments))
+        self._write(path, data)
+
+    def _labels_data(self, recording: Recording, segments: list[Segment]) -> bytes:
+        return self._encoded(self._labels_text(recording, segments))
 
     def _encoded(self, text: str) -> bytes:
         try:
@@ -146,8 +150,7 @@ class Saver:
         except UnicodeError:
             raise InputError(f"That label cannot be written in the encoding {self.encoding}.") from None
 
-    def _write(self, path: Path, text: str) -> None:
-        data = self._encoded(text)
+    def _write(self, path: Path, data: bytes) -> None:
         if path.is_file() and path.read_bytes() == data:
             return
         self._keep_original(path)

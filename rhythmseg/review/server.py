@@ -1,6 +1,7 @@
 """The review page's server. It listens on loopback, and answers only the page that has its secret address."""
 
 import functools
+import gc
 import secrets
 import webbrowser
 from dataclasses import asdict
@@ -66,6 +67,7 @@ class Server:
             )
             if opens_browser:
                 webbrowser.open(self.url)
+            gc.freeze()  # Searching a large corpus's labels for garbage would hold up a decision now and then.
             self.listener.run()
         finally:
             self.jobs.cancel()
@@ -169,7 +171,7 @@ class Server:
         return _opened(path, path.stat().st_mtime_ns)
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=32)
 def _opened(path: Path, stamp: int) -> Spectrogram:
     return Spectrogram(sound.Sound(path))
 

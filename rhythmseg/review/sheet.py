@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import xxhash
 
@@ -33,10 +34,11 @@ class Sheet:
     def rows(self) -> Rows:
         return {part: getattr(self, part) for part in PARTS}
 
-    @property
+    @cached_property
     def version(self) -> str:
         """A page sends this with each decision, to show that it has seen the labels as they are."""
-        return xxhash.xxh3_64_hexdigest(repr(self.rows).encode())
+        parts = [[(row.start, row.end, row.label) for row in rows] for rows in self.rows.values()]
+        return xxhash.xxh3_64_hexdigest(repr(parts).encode())
 
     def rows_not_in(self, other: "Sheet") -> Rows:
         return {part: without(self.rows[part], other.rows[part]) for part in PARTS}
@@ -56,7 +58,10 @@ class Sheet:
 
 def without(rows: Iterable[Segment], others: Iterable[Segment]) -> list[Segment]:
     """Of two equal rows, one may remain."""
-    return list((Counter(rows) - Counter(others)).elements())
+    unmatched = Counter(others)
+    if not unmatched:
+        return list(rows)
+    return list((Counter(rows) - unmatched).elements())
 
 
 def time_under(rows: Iterable[Segment]) -> Stretches:

@@ -1,5 +1,6 @@
 """A recording's spectrogram, one tile at a time. A tile costs about the same however much time it shows."""
 
+import functools
 import math
 from typing import Any
 
@@ -28,7 +29,6 @@ class Spectrogram:
 
     def __init__(self, sound: Sound) -> None:
         self.sound = sound
-        self.hertz = np.geomspace(LOWEST_HZ, min(HIGHEST_HZ, sound.sample_rate / 2), ROWS)
         spread = self._power(0, sound.duration / LOUDNESS_COLUMNS, LOUDNESS_COLUMNS)
         self.loudest = max(float(np.quantile(spread.max(axis=0), 0.95)), 1e-7)
 
@@ -40,7 +40,7 @@ class Spectrogram:
 
     def pitches(self) -> list[dict[str, Any]]:
         """Each C, with its height from 0 to 1."""
-        octaves = math.log2(self.hertz[-1] / LOWEST_HZ)
+        octaves = math.log2(_row_hertz(self.sound.sample_rate)[-1] / LOWEST_HZ)
         heights = {octave: (math.log2(MIDDLE_C_HZ / LOWEST_HZ) + octave - 4) / octaves for octave in range(1, 10)}
         return [{"name": f"C{octave}", "height": height} for octave, height in heights.items() if 0.03 < height < 0.97]
 
@@ -57,13 +57,19 @@ class Spectrogram:
         centres = start + (np.arange(columns) + 0.5) * column_seconds
         firsts = np.round(centres * rate).astype(int) - windows * size // 2
         samples = self.sound.stretches(firsts, windows * size).reshape(columns, windows, size)
-        spectra = np.fft.rfft(samples * np.hanning(size).astype(np.float32)) / size
+        spectra = np.fft.rfft(samples * (np.hanning(size) / size).astype(np.float32))
         power = np.square(np.abs(spectra)).mean(axis=1)
-        return self._rows_from_bins(size) @ power.T
+        return _rows_from_bins(size, rate) @ power.T
 
-    def _rows_from_bins(self, size: int) -> np.ndarray:
-        """Triangles that are one row wide, or one bin where bins are wider than rows."""
-        bins = np.fft.rfftfreq(size, 1 / self.sound.sample_rate)
-        widths = np.maximum(np.gradient(self.hertz), bins[1])
-        distances = np.abs(bins - self.hertz[:, None]) / widths[:, None]
-        return (1 - distances).clip(0).astype(np.float32)
+
+def _row_hertz(rate: int) -> np.ndarray:
+    return np.geomspace(LOWEST_HZ, min(HIGHEST_HZ, rate / 2), ROWS)
+
+
+@functools.lru_cache(maxsize=16)
+def _rows_from_bins(size: int, rate: int) -> np.ndarray:
+    """Triangles that are one row wide, or one bin where bins are wider than rows."""
+    bins, rows = np.fft.rfftfreq(size, 1 / rate), _row_hertz(rate)
+    widths = np.maximum(np.gradient(rows), bins[1])
+    distances = np.abs(bins - rows[:, None]) / widths[:, None]
+    return (1 - distances).clip(0).astype(np.float32)

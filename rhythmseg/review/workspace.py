@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -14,15 +15,17 @@ from filelock import FileLock
 from rhythmseg.corpus import Corpus, Recording, checked, index, read_labels, stop_on_errors
 from rhythmseg.corpus.checks import SLACK_SECONDS
 from rhythmseg.corpus.labels import default_choice
+from rhythmseg.corpus.lengths import duration_of
 from rhythmseg.corpus.names import Sounds
 from rhythmseg.corpus.recording import ALL_LABELS
 from rhythmseg.errors import InputError
 from rhythmseg.files import composed, find_files, name_key, read_text, write_text
 from rhythmseg.progress import warn
-from rhythmseg.review import edits, ordering, proposals, sound
+from rhythmseg.review import edits, ordering, proposals
 from rhythmseg.review.saving import Saver
 from rhythmseg.review.sheet import Sheet, time_under
 from rhythmseg.timeline.segments import Segment, in_order
+from rhythmseg.timeline.timing import DECIMALS
 
 Stamp = tuple[int, int, int] | None
 KIND_FILE = "kind"
@@ -71,7 +74,9 @@ class Workspace:
         with self.lock:
             if any(_stamp(path) != self.stamps.get(path) for path in self._files_of(self.recording(name))):
                 self._read()
-            return _sheet_of(self.recording(name))
+            if name not in self.sheets:
+                self.sheets[name] = _sheet_of(self.recording(name))
+            return self.sheets[name]
 
     def edit(self, name: str, version: str, edit: Callable[[edits.EventEditor], Sheet]) -> tuple[Sheet, Sheet]:
         """Returns the sheet before and after, once it is on disk."""
@@ -80,7 +85,7 @@ class Workspace:
             if before.version != version:
                 raise Outdated
             self._save(name, before, edit(edits.EDITORS[self.kind](before)))
-            return before, _sheet_of(self.recordings[name])
+            return before, self.sheets[name]
 
     def limit_checked_time(self) -> None:
         """Before a new label is first used: what was checked so far was checked only for the labels so far."""
@@ -92,7 +97,7 @@ class Workspace:
 
     def checked_for_all(self) -> list[str]:
         """The recordings in which a new label would count as absent somewhere."""
-        return [name for name, recording in self.recordings.items() if recording.checked_time()]
+        return [name for name, recording in self.recordings.items() if _is_checked_for_all(recording)]
 
     def label_counts(self) -> dict[str, int]:
         """Labels that are only proposed, or only checked for, are among them."""
@@ -100,33 +105,34 @@ class Workspace:
             counts = Counter(row.label for recording in self.recordings.values() for row in recording.segments)
             checked_for = {row.label for each in self.recordings.values() for row in each.checked or []}
             labels = {*counts, *self.proposed_labels, *checked_for} - {ALL_LABELS}
-        return {label: counts[label] for label in sorted(labels, key=name_key)}
+        return {label: counts[label] for label in sorted(labels, key=_alphabetical)}
 
     def queue(self) -> list[tuple[str, Segment]]:
         """The proposals that are still open, with the most instructive first."""
         with self.lock:
             self._follow_proposals()
-            recordings = [self._as_proposed_for(each) for each in self.recordings.values()]
-            found = {each.name: self._proposals_for(each) for each in recordings}
+            found = {name: self._open_in(name) for name in self.recordings}
+            recordings = [replace(each, checked=[]) for each in self.recordings.values()]  # It is allowed for above.
         return ordering.queue(found, recordings)
 
     def open_proposals(self, name: str) -> list[Segment]:
         with self.lock:
             self._follow_proposals()
-            recording = self._as_proposed_for(self.recording(name))
-            return ordering.still_open(self._proposals_for(recording), recording)
+            return self._open_in(name)
 
     def _follow_proposals(self) -> None:
         if _stamp(self.folder / proposals.TABLE) != self.proposals_stamp:
             self._read_proposals()
 
-    def _as_proposed_for(self, recording: Recording) -> Recording:
-        """A gap between sections is open, even in a recording that counts as checked."""
-        return replace(recording, checked=[]) if self.kind == "sections" else recording
-
-    def _proposals_for(self, recording: Recording) -> list[Segment]:
-        found = self.proposals.get(recording.name, [])
-        return proposals.in_gaps(found, recording) if self.kind == "sections" else found
+    def _open_in(self, name: str) -> list[Segment]:
+        if name not in self.open:
+            recording = self.recording(name)
+            found = self.proposals.get(name, [])
+            if self.kind == "sections":  # A gap is open even in a recording that counts as checked.
+                found = proposals.in_gaps(found, recording)
+                recording = replace(recording, checked=[])
+            self.open[name] = ordering.still_open(found, recording)
+        return self.open[name]
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
@@ -149,6 +155,8 @@ class Workspace:
             self._read()
             recording = self.recordings[name]
         self.recordings[name] = self.saver.save(recording, before, after, keeps_file=self.corpus.is_ring)
+        self.sheets[name] = replace(after, is_whole=self.recordings[name].checked is None)
+        self.open.pop(name, None)
         for path in self.saver.own_file(recording), self.saver.checked_file(recording):
             self.stamps[path] = _stamp(path)
 
@@ -172,12 +180,14 @@ class Workspace:
         self.corpus, self.stamps = corpus, stamps
         self.sounds = Sounds(self.root, files)
         self.recordings = _all_recordings(corpus, self.sounds)
+        self.sheets: dict[str, Sheet] = {}
         self._read_proposals()
 
     def _read_proposals(self) -> None:
         stamp = _stamp(self.folder / proposals.TABLE)
         self.proposals = proposals.read(self.root, self.corpus.recordings)
         self.proposals_stamp = stamp
+        self.open: proposals.Proposals = {}
         self.proposed_labels = {row.label for rows in self.proposals.values() for row in rows}
 
     def _files_of(self, recording: Recording) -> set[Path]:
@@ -227,12 +237,23 @@ def _sheet_of(recording: Recording) -> Sheet:
     segments = in_order([Segment(row.start, row.end, row.label) for row in recording.segments])
     rejected = in_order([Segment(row.start, row.end, row.label) for row in recording.rejected])
     if recording.checked is None:
-        whole = Segment(recording.start, min(recording.end, sound.length(recording.audio_file)), ALL_LABELS)
+        whole = Segment(
+            recording.start, min(recording.end, round(duration_of(recording.audio_file), DECIMALS)), ALL_LABELS
+        )
         return Sheet(segments, rejected, [whole], is_whole=True)
     sheet = Sheet(segments, rejected, [Segment(row.start, row.end, row.label) for row in recording.checked])
     for label in {row.label for row in sheet.checked}:
         sheet = sheet.with_checked_time(label, sheet.checked_time(label))  # Rows that touch are one on disk.
     return sheet
+
+
+def _is_checked_for_all(recording: Recording) -> bool:
+    return recording.checked is None or any(row.label == ALL_LABELS for row in recording.checked)
+
+
+def _alphabetical(label: str) -> str:
+    """Numbers go by their value, so that 2 comes before 10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(9), name_key(label))
 
 
 def _stamp(path: Path) -> Stamp:

@@ -1,7 +1,9 @@
 // What a person decides. The page shows a decision as done only once the server has it on disk.
-const REORDER_AFTER_MILLISECONDS = 700;
+const REORDER_EVERY = 5; // Decisions. It also happens when the person pauses.
+const PAUSE_MILLISECONDS = 2000, SETTLING_MILLISECONDS = 100;
 const past = { undo: [], redo: [] };
 let reordering = null;
+let decisionsSaved = 0;
 
 // Returns the server's answer, or nothing if the decision was not saved.
 async function save(decision, words) {
@@ -17,7 +19,10 @@ async function save(decision, words) {
     if (state.sheet?.name === name) showSheet(answer.sheet);
     showStatus(`✓ Saved: ${words}.`);
     clearTimeout(reordering);
-    reordering = setTimeout(() => refreshCorpus().catch(showFault), REORDER_AFTER_MILLISECONDS);
+    decisionsSaved += 1;
+    reordering = setTimeout(refreshCorpus, decisionsSaved % REORDER_EVERY ? PAUSE_MILLISECONDS : SETTLING_MILLISECONDS);
+    countLabels(answer.added.segments, 1);
+    countLabels(answer.removed.segments, -1);
     return answer;
   } catch (error) {
     showStatus("Not saved.");
@@ -28,6 +33,15 @@ async function save(decision, words) {
   } finally {
     state.isSaving = false;
   }
+}
+
+function countLabels(rows, by) {
+  for (const { label } of rows) {
+    const entry = state.corpus.labels.find(({ name }) => name === label);
+    if (entry) entry.count += by;
+    else state.corpus.labels.push({ name: label, count: by });
+  }
+  showLabels();
 }
 
 // Afterwards the queue goes on if this was its current item, and otherwise the label that was made is chosen.

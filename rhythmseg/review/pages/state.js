@@ -20,20 +20,20 @@ const player = new ClipPlayer(showPlayhead, showFault);
 
 const isSameRow = (a, b) => a.start === b.start && a.end === b.end && a.label === b.label;
 const keyOf = ({ name, start, end, label }) => JSON.stringify([name, start, end, label]);
-const asChosen = (role, row) => ({ role, row, start: row.start, end: row.end, label: row.label });
+const asChosen = (role, row) => ({ role, row, start: row.start, end: row.end, label: row.label, look: LOOKS[role] });
 
 function showSheet(sheet) {
   state.sheet = sheet;
   const rows = { rejected: sheet.rejected, proposal: sheet.proposals, label: sheet.segments };
-  timeline.items = Object.entries(rows).flatMap(([role, each]) => each.map((row) => ({ ...asChosen(role, row), look: LOOKS[role] })));
+  timeline.items = Object.entries(rows).flatMap(([role, each]) => each.map((row) => asChosen(role, row)));
   const used = new Set([...timeline.items, ...sheet.checked].map((item) => item.label));
   noteLabels([...used].filter((label) => label !== ALL_LABELS));
   timeline.labels = state.numbered.filter((label) => used.has(label) || state.numbered.length <= 6);
   const unchecked = new Map([null, ...timeline.labels].map((label) => [label, uncheckedTime(sheet, label)]));
   timeline.uncheckedFor = (label) => unchecked.get(label) ?? [];
 
-  const open = new Set(sheet.proposals.map((row) => keyOf({ ...row, name: sheet.name })));
-  state.queue = state.queue.filter((item) => item.name !== sheet.name || open.has(keyOf(item)));
+  const isOpen = (item) => sheet.proposals.some((row) => isSameRow(row, item));
+  state.queue = state.queue.filter((item) => item.name !== sheet.name || isOpen(item));
   const { chosen } = state;
   const isGone = chosen && chosen.role !== "stretch" && !findItem(chosen.role, chosen.row);
   choose(isGone ? null : chosen);

@@ -24,7 +24,6 @@ class Painter {
     this.axis();
     this.lanes();
     this.chosen();
-    this.playhead();
     this.gutter();
     this.overview();
   }
@@ -108,6 +107,7 @@ class Painter {
     const colour = item.look === "rejected" ? "#8a919e" : colourOf(item.label);
     if (item.look === "solid") return this.fill(colour, ...box);
     if (item.look === "wrong") return this.fill("#000", ...box);
+    if (width <= 3 || height <= 3) return this.fill(`${colour}70`, ...box); // There is no room for an outline.
     this.fill("#fff", ...box);
     if (item.look === "proposed") this.fill(`${colour}40`, ...box);
     if (item.look === "rejected") this.fill(colour, left, top + height / 2 - 0.5, width, 1);
@@ -140,12 +140,6 @@ class Painter {
     }
   }
 
-  playhead() {
-    const { timeline } = this, x = timeline.xAt(timeline.playhead);
-    this.fill("#fff", x - 0.75, timeline.spectrumTop, 1.5, timeline.lanesTop - timeline.spectrumTop);
-    this.fill(INK, x - 0.5, timeline.lanesTop, 1, timeline.lanes.size * timeline.laneHeight);
-  }
-
   // Where lanes are thinner than a line of text, their names take turns in several columns.
   gutter() {
     const { timeline } = this, { laneHeight, spectrumTop, lanesTop } = timeline;
@@ -173,9 +167,12 @@ class Painter {
       const [left, width] = span(start, end, 0);
       this.fill(this.hatching, left, 0, width, OVERVIEW);
     }
+    const reached = new Map(); // Of thousands of items, many fall on a pixel that has been drawn.
     for (const item of timeline.items) {
-      if (item.look === "rejected") continue;
       const [left, width] = span(item.start, item.end, 1);
+      const pixels = `${Math.round(left)} ${Math.round(left + width)}`;
+      if (item.look === "rejected" || reached.get(item.look) === pixels) continue;
+      reached.set(item.look, pixels);
       const colour = item.look === "wrong" ? "#000000" : colourOf(item.label);
       if (item.look === "solid") this.fill(colour, left, 5, width, 8);
       else this.fill(`${colour}70`, left, 14, width, 7);

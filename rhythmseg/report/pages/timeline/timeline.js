@@ -21,11 +21,16 @@ class Timeline {
     this.canvas = canvas;
     this.painter = new Painter(this);
     canvas.timeline = this;
-    new ResizeObserver(() => this.draw()).observe(canvas);
+    this.needle = element("div", { id: "playhead" }); // Apart from the canvas, so that playing repaints nothing.
+    canvas.after(this.needle);
+    this.width = canvas.clientWidth;
+    new ResizeObserver(() => {
+      this.width = canvas.clientWidth;
+      this.draw();
+    }).observe(canvas);
   }
 
   get seconds() { return this.to - this.from; }
-  get width() { return this.canvas.clientWidth; }
   get plotWidth() { return this.width - GUTTER; }
   get spectrumTop() { return OVERVIEW + AXIS; }
 
@@ -65,7 +70,13 @@ class Timeline {
     const isLeaving = this.playhead <= this.to && time > this.to && time - this.playhead < 0.5;
     this.playhead = time;
     if (isLeaving) this.view(this.to);
-    this.draw();
+    this.placeNeedle();
+  }
+
+  placeNeedle() {
+    this.needle.hidden = !this.recording || this.playhead < this.from || this.playhead > this.to;
+    this.needle.style.top = `${this.spectrumTop}px`;
+    this.needle.style.transform = `translateX(${this.xAt(this.playhead)}px)`;
   }
 
   draw() {
@@ -76,6 +87,7 @@ class Timeline {
       this.visible = this.items.filter((item) => this.isInView(item));
       if (!this.isLayoutHeld) this.layOut();
       this.painter.paint();
+      this.placeNeedle();
     });
   }
 
