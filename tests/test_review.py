@@ -203,6 +203,13 @@ def test_a_draft_is_only_proposed_and_is_a_persons_labels_once_each_row_is_accep
     assert Tab().queue() == []
 
 
+def test_accepted_proposals_stay_labels_if_a_model_later_gives_just_those():
+    unlabelled()
+    Tab().decide("a.wav", "accept", (0.123456, 1, "x"), (0.123456, 1, "x"))
+    drafts.remember([[Segment(0.123456, 1, "x", 0.9)]])
+    assert on_disk() == {"a.wav": ([(0.123456, 1, "x")], [], [])}
+
+
 def test_other_tiers_are_kept_and_never_given_in_place_of_each_other():
     add_recording(ROOT, "a", None, seconds=4)
     (ROOT / "a.tsv").write_text("annotator\tstart\tend\tlabel\nkim\t0\t1\tx\nlee\t1\t2\ty\n")

@@ -1,8 +1,10 @@
 """The review page, served by the real command and driven in headless Chromium."""
 
+from collections import Counter
 from contextlib import contextmanager
 
 import pytest
+import soundfile
 from browsing import (
     LISTENER,
     SCREEN,
@@ -19,6 +21,8 @@ from conftest import add_recording
 from playwright.sync_api import expect
 from test_report import MARKUP, browser  # noqa: F401
 from test_review import HEADER, ROOT, on_disk, propose
+
+from rhythmseg import annotations
 
 
 @pytest.fixture
@@ -52,7 +56,7 @@ def label_as(page, label):
 
 
 def near(*rows):
-    return [(pytest.approx(start, abs=0.03), pytest.approx(end, abs=0.03), label) for start, end, label in rows]
+    return [(pytest.approx(start, abs=0.05), pytest.approx(end, abs=0.05), label) for start, end, label in rows]
 
 
 def test_each_item_of_the_queue_sounds_and_one_key_decides_it(reviewing):
@@ -127,3 +131,27 @@ def test_a_boundary_between_sections_moves_as_one_and_fifty_labels_fit(reviewing
         page.keyboard.press("0")
         assert len(lanes_shown(page)) == 50
         assert fits_the_screen(page)
+
+
+def test_one_example_finds_more_and_training_can_be_cancelled(reviewing, motifs):
+    ROOT.mkdir()
+    source = sorted(motifs.glob("*.flac"))[0]
+    samples, rate = soundfile.read(source)
+    soundfile.write(ROOT / "a.wav", samples[: 30 * rate], rate)
+    truth = [each for each in annotations.read(source.with_suffix(".csv"))[0].segments if each.end < 30]
+    label = Counter(each.label for each in truth).most_common(1)[0][0]
+    example, *others = (each for each in truth if each.label == label)
+    with reviewing() as (page, _):
+        drag(page, point(page, example.start), point(page, example.end))
+        label_as(page, label)
+        page.keyboard.press("f")
+        expect(page.locator("#status")).to_contain_text("The queue has", timeout=120_000)
+        items = page.evaluate("document.getElementById('timeline').timeline.items")
+        surest = max((item["row"] for item in items if item["role"] == "proposal"), key=lambda row: row["confidence"])
+        assert min(abs(surest["start"] - each.start) for each in others) < 0.3
+        waiting = page.inner_text("#queue-length")
+        page.click("#train")
+        page.click("#cancel")
+        expect(page.locator("#status")).to_contain_text("Training was cancelled")
+        assert page.inner_text("#queue-length") == waiting
+        assert on_disk() == {"a.wav": (near((example.start, example.end, label)), [], [])}

@@ -34,6 +34,7 @@ class Saver:
         self.tier = tier
         self.encoding = encoding or "utf-8"
         self.written: dict[Path, bytes] = {}
+        self.draft_lists: dict[Path, drafts.DraftList] = {}
 
     def save(self, recording: Recording, before: Sheet, after: Sheet, keeps_file: bool) -> Recording:
         """Returns the recording as it now is on disk. It must have no source but its own file: see `convert`."""
@@ -136,9 +137,11 @@ class Saver:
         return spreadsheet.write(table)
 
     def _write_labels(self, recording: Recording, segments: list[Segment], data: bytes) -> None:
+        """Accepted proposals may be just what a model gave, or gives later. They are a person's all the same."""
         path = self.own_file(recording)
-        if drafts.is_draft(segments, path):  # The person has accepted just what a model gave.
-            drafts.DraftList(path.parent).confirm(path, segments)
+        if path.parent not in self.draft_lists:
+            self.draft_lists[path.parent] = drafts.DraftList(path.parent)
+        self.draft_lists[path.parent].confirm(path, segments)
         self._write(path, data)
 
     def _labels_data(self, recording: Recording, segments: list[Segment]) -> bytes:
