@@ -1,4 +1,4 @@
-"""Temporary training targets for events.
+"""Temporary training targets.
 
 Single decisions say almost nothing about where a label is absent. So a round that trains a network fills the
 unchecked time with guesses from the proposals so far. They are never stored as labels, and never scored.
@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from rhythmseg.corpus import Recording
 from rhythmseg.review.ordering import still_open
+from rhythmseg.review.proposals import in_gaps
 from rhythmseg.timeline.segments import Segment, in_order
 from rhythmseg.timeline.stretches import Stretches
 
@@ -24,7 +25,7 @@ class Guessed:
     Args:
         decided: With what a person has said.
         sure: The open proposals that are taken to be right.
-        filled: With those among its segments, and with the time in which nothing is proposed as checked.
+        filled: With those among its segments and, for events, with the time in which nothing is proposed as checked.
     """
 
     decided: Recording
@@ -37,7 +38,7 @@ def labels_to_guess(labels: list[str], recordings: list[Recording]) -> list[str]
     return [label for label in labels if counts[label] < ENOUGH_CHECKED]
 
 
-def guess(recording: Recording, proposals: list[Segment], labels: list[str]) -> Guessed:
+def guess_events(recording: Recording, proposals: list[Segment], labels: list[str]) -> Guessed:
     """Doubtful proposals stay unknown, so the network may still come down on either side of them."""
     if recording.checked is None:
         return Guessed(recording, [], recording)
@@ -51,6 +52,15 @@ def guess(recording: Recording, proposals: list[Segment], labels: list[str]) -> 
         empty += [Segment(start, end, label) for start, end in time]
     events = in_order(recording.segments + sure)
     return Guessed(recording, sure, replace(recording, segments=events, checked=recording.checked + empty))
+
+
+def guess_sections(recording: Recording, proposals: list[Segment], labels: list[str]) -> Guessed:
+    """Only the gaps between a person's sections are filled."""
+    if recording.checked is None:
+        return Guessed(recording, [], recording)
+    sure = in_gaps([each for each in proposals if each.label in labels and (each.confidence or 0) >= SURE], recording)
+    sure = still_open(sure, recording)
+    return Guessed(recording, sure, replace(recording, segments=in_order(recording.segments + sure)))
 
 
 def _middle_half(event: Segment) -> tuple[float, float]:

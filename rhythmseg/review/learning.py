@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from rhythmseg.corpus import Recording
+from rhythmseg.corpus import Corpus, Recording, group_labels
 from rhythmseg.detector import Detector
 from rhythmseg.errors import InputError, some
 from rhythmseg.examples.embedding import SAMPLE_RATE
@@ -56,7 +56,7 @@ def train(
     tier: str | None = None,
     encoding: str | None = None,
 ) -> None:
-    """Make a new model from all the decisions so far, keep it, and replace the proposals with its own.
+    """Make a new model from all the decisions so far, keep it, and propose anew with it.
 
     A network goes on from the last round, or from `model` if no round has started from that yet. A new network needs
     checked time, so until most labels have enough of it, the model for events is a matcher.
@@ -77,7 +77,9 @@ def train(
         proposing_progress = _stage(progress, 0.05, 1, "Searching")
     detector.save(root / FOLDER / ROUNDS / f"{number:04}.ckpt")
     detector.save(root / FOLDER / LATEST_MODEL)
-    proposing.write_table(root, proposing.run_over(detector, recordings, proposing_progress))
+    found = proposing.run_over(detector, recordings, proposing_progress)
+    kept = proposing.read_table(root) if model else {}  # A matcher lacks the labels that nobody has accepted yet.
+    proposing.write_table(root, _joined(found, kept, detector.labels))
 
 
 def propose(
@@ -137,20 +139,29 @@ def _network(
     start_from = str(model.absolute()) if model else config.start_from
     # The round's number is its seed, so that each round hears other windows.
     config = replace(config, seed=number, start_from=start_from, data=replace(config.data, root=str(root.absolute())))
-    sounds = _decode(recordings, config.frontend.sample_rate, kind, _stage(progress, 0, 0.05, "Reading the audio"))
+    # Sections need no negatives. Guesses serve there only so that the user's own model forgets nothing.
+    uses_guesses = kind == "events" or bool(earlier and start_from)
+    sample_rate = config.frontend.sample_rate
+    sounds = _decode(recordings, sample_rate, uses_guesses, _stage(progress, 0, 0.05, "Reading the audio"))
+    if earlier and earlier.history.grouping:
+        group_labels(Corpus(root, recordings=sounds), earlier.history.grouping)
     labels = _labels_of(sounds)
     if not labels:
         raise InputError(NOTHING_READABLE)
     if earlier and start_from:  # The user's own model keeps the labels that nobody has come to yet.
         labels = sorted({*labels, *earlier.labels})
+    if kind == "sections" and len(labels) < 2:
+        raise InputError("Sections are learnt by telling them apart. Label some of a second kind first.")
+
+    searching = _stage(progress, 0.05, 0.2, "Searching")
     if kind == "sections":
-        if len(_labels_of(sounds)) < 2:
-            raise InputError("Sections are learnt by telling them apart. Label some of a second kind first.")
-        regions = retraining.section_regions(sounds)
+        proposals = _proposals_for([], root, sounds, earlier, searching) if uses_guesses else {}
+        guessed = [guesses.guess_sections(sound, proposals.get(sound.name, []), labels) for sound in sounds]
+        regions = retraining.section_regions(guessed)
     else:
         to_guess = guesses.labels_to_guess(labels, sounds)
-        proposals = _proposals_for(to_guess, root, sounds, earlier, _stage(progress, 0.05, 0.2, "Searching"))
-        guessed = [guesses.guess(sound, proposals.get(sound.name, []), to_guess) for sound in sounds]
+        proposals = _proposals_for(to_guess, root, sounds, earlier, searching) if to_guess else {}
+        guessed = [guesses.guess_events(sound, proposals.get(sound.name, []), to_guess) for sound in sounds]
         regions = retraining.event_regions(guessed)
     return retraining.retrain(config, labels, regions, earlier, _stage(progress, 0.2, 0.85, "Training"))
 
@@ -173,7 +184,7 @@ def _proposals_for(
     """Those in the table. Labels that it lacks are looked for now, or they would be taken to occur nowhere else."""
     proposals = proposing.read_table(root)
     proposed = {segment.label for segments in proposals.values() for segment in segments}
-    if earlier and labels and not proposed.intersection(earlier.labels):
+    if earlier and not proposed.intersection(earlier.labels):
         proposals = _joined(proposing.run_over(earlier, recordings, progress), proposals, earlier.labels)
     known = proposed.union(earlier.labels if earlier else [])
     if missing := [label for label in labels if label not in known]:
@@ -200,14 +211,14 @@ def _next_round(root: Path) -> int:
 
 
 def _decode(
-    recordings: list[Recording], sample_rate: int, kind: str, progress: Callable[[float], None]
+    recordings: list[Recording], sample_rate: int, uses_guesses: bool, progress: Callable[[float], None]
 ) -> list[Recording]:
-    """Those that a person has worked on and, for events, some hours of the others."""
+    """Those that a person has worked on and, for the guesses, some hours of the others."""
     sounds, guessed_seconds = [], 0.0
     for number, recording in enumerate(recordings):
         progress(number / len(recordings))
         is_untouched = recording.checked == [] and not recording.segments and not recording.rejected
-        if is_untouched and (kind == "sections" or guessed_seconds >= MOST_GUESSED_SECONDS):
+        if is_untouched and (not uses_guesses or guessed_seconds >= MOST_GUESSED_SECONDS):
             continue
         if sound := material.decoded(recording, sample_rate):
             sounds.append(sound)

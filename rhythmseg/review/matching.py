@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from rhythmseg.corpus import Recording
+from rhythmseg.errors import InputError, some
 from rhythmseg.examples.choosing import LONGEST_SECONDS, MOST_EXAMPLES, MOST_OF_A_LABEL, SHORTEST_SECONDS
 from rhythmseg.examples.features import pooled
 from rhythmseg.examples.matcher import Matcher, from_recordings
@@ -31,12 +32,14 @@ def _with_examples(recordings: list[Recording], labels: list[str]) -> list[Recor
     """Copies with as many of the labels' decisions as a matcher takes, evenly spread over the recordings."""
     decisions: dict[tuple[str, bool], list[tuple[str, Segment]]] = {}
     for recording in recordings:
-        # A proposal may be up to twice as long or half as short as any example.
-        rejected = [row for row in recording.rejected if SHORTEST_SECONDS <= row.duration <= LONGEST_SECONDS]
-        for is_rejected, rows in (False, recording.annotated), (True, rejected):
+        for is_rejected, rows in (False, recording.annotated), (True, recording.rejected):
             for row in rows:
-                if row.label in labels:
+                # A proposal may be twice as long as its example, and so be unfit to become one.
+                if row.label in labels and SHORTEST_SECONDS <= row.duration <= LONGEST_SECONDS:
                     decisions.setdefault((row.label, is_rejected), []).append((recording.name, row))
+    if unfit := [label for label in labels if (label, False) not in decisions]:
+        limits = f"from {SHORTEST_SECONDS} to {LONGEST_SECONDS} s"
+        raise InputError(f"No example of {some(unfit)} lasts {limits}, as a search needs. Mark its most telling part.")
     most = MOST_OF_A_LABEL
     while most > 1 and sum(min(most, len(rows)) for rows in decisions.values()) > MOST_EXAMPLES:
         most -= 1

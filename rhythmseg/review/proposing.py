@@ -1,6 +1,6 @@
 """Running a detector over the recordings, and the table that holds what it proposes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,15 +41,32 @@ def run_over(detector: Detector, recordings: list[Recording], progress: Callable
     proposals: Proposals = {}
     failures = []
     for number, recording in enumerate(recordings):
-        progress(number / len(recordings))
         try:
-            proposals[recording.name] = _proposals(detector, _source(recording, detector.grid.sample_rate))
+            source = _source(recording, detector.grid.sample_rate)
+            proposals[recording.name] = _proposals(detector, _Reporting(source, number, len(recordings), progress))
         except (InputError, OSError) as error:
             failures.append(explained(error))
             warn(f"{failures[-1]} It gets no proposals.")
     if not proposals:
         raise InputError(failures[0] if failures else "The folder holds no recordings.")
     return proposals
+
+
+class _Reporting:
+    """A source that says how far the whole job has come, since one recording may last for hours."""
+
+    def __init__(self, source: Source, number: int, count: int, progress: Callable[[float], None]) -> None:
+        self.source = source
+        self.duration = source.duration
+        self.report = lambda share: progress((number + share) / count)
+
+    def blocks(self, sample_rate: int) -> Iterator[np.ndarray]:
+        seconds = 0.0
+        for block in self.source.blocks(sample_rate):
+            self.report(seconds / max(seconds, self.duration, 1))
+            seconds += len(block) / sample_rate
+            yield block
+        self.duration = self.source.duration
 
 
 def _source(recording: Recording, sample_rate: int) -> Source:

@@ -1,7 +1,7 @@
 """One round of training: a fixed number of steps on everything that is known or guessed, with nothing held out."""
 
 import warnings
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from statistics import median
@@ -58,8 +58,10 @@ def event_regions(recordings: list[Guessed]) -> list[Region]:
     ]
 
 
-def section_regions(recordings: list[Recording]) -> list[Region]:
-    return _balanced([(each, section) for each in recordings for section in each.annotated], 1, by_length=True)
+def section_regions(recordings: list[Guessed]) -> list[Region]:
+    accepted = [(each.filled, section) for each in recordings for section in each.decided.annotated]
+    sure = [(each.filled, section) for each in recordings for section in each.sure]
+    return _balanced(accepted, ON_ACCEPTED, by_length=True) + _balanced(sure, ON_GUESSES, by_length=True)
 
 
 def retrain(
@@ -113,7 +115,7 @@ class _Reporter(Callback):
 def _balanced(rows: list[Placed], share: float, by_length: bool = False) -> list[Region]:
     """Regions that weigh `share` in all, and in which every label weighs the same."""
     sizes = [segment.duration if by_length else 1 for _, segment in rows]
-    totals: dict[str, float] = Counter()
+    totals: dict[str, float] = defaultdict(float)
     for (_, segment), size in zip(rows, sizes):
         totals[segment.label] += size
     return [
