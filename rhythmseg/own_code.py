@@ -6,9 +6,10 @@ import importlib.util
 import inspect
 import shlex
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 
 from rhythmseg.config import Config
 from rhythmseg.errors import InputError
@@ -29,11 +30,17 @@ class OwnCode:
 
     network: type | None = None
     task: type | None = None
-    sources: dict[str, str] = field(default_factory=dict)  # The text of each one's file.
+    sources: dict[str, str] = field(default_factory=dict)  # The text of each one's file, or "" if that is not known.
 
     @property
     def checksums(self) -> dict[str, str]:
-        return {role: hashlib.sha256(source.encode()).hexdigest()[:16] for role, source in self.sources.items()}
+        """They change with the class's name and its code."""
+        checksums = {}
+        for role, source in self.sources.items():
+            own = getattr(self, role)
+            code = source or [_instructions(method) for method in _methods(own)]
+            checksums[role] = hashlib.sha256(f"{own.__qualname__} {code}".encode()).hexdigest()[:16]
+        return checksums
 
     @staticmethod
     def given(network: ClassOrName = None, task: ClassOrName = None) -> "OwnCode":
@@ -62,7 +69,7 @@ class OwnCode:
             )
         for role in named:
             if checksums.get(role) != self.checksums[role]:
-                warn(f"the code of the {role} differs from that which trained {file}.")
+                warn(f"the code of the {role} differs from that which trained {file}, which was {named[role]}.")
         sources = {role: self.sources[role] for role in named}
         return OwnCode(self.network if "network" in named else None, self.task if "task" in named else None, sources)
 
@@ -87,11 +94,37 @@ def name_of(own: type | str) -> str:
 
 def source_of(own: type) -> str:
     """The whole file, since a class depends on what stands beside it. A class in a notebook has none."""
+    module = sys.modules.get(own.__module__)
+    if module and "__source__" in vars(module):
+        return module.__source__
     try:
-        module = sys.modules[own.__module__]
-        return vars(module).get("__source__") or inspect.getsource(module)
-    except (OSError, TypeError, KeyError):
+        file = inspect.getsourcefile(own)
+        source = importlib.util.decode_source(Path(str(file)).read_bytes())
+        in_file = {_instructions(code) for code in _nested(compile(source, str(file), "exec", dont_inherit=True))}
+    except (OSError, TypeError, SyntaxError):
         return ""
+    if not all(_instructions(method) in in_file for method in _methods(own) if method.co_filename == file):
+        warn(f"{file} has changed since {own.__name__} was imported from it. The class as it was imported is used.")
+        return ""
+    return source
+
+
+def _methods(own: type) -> list[CodeType]:
+    functions = [inspect.unwrap(value) for value in vars(own).values() if inspect.isfunction(value)]
+    return [code for function in functions for code in _nested(function.__code__)]
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def _instructions(code: CodeType) -> str:
+    """What a function does, wherever in its file it stands."""
+    constants = [constant for constant in code.co_consts if not isinstance(constant, CodeType | frozenset)]
+    return f"{code.co_code.hex()} {code.co_names} {constants}"
 
 
 def import_class(name: str) -> type:

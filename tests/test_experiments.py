@@ -1,5 +1,6 @@
 """`fit` from Python, the user's own classes, grids, and what a run's folder owns up to."""
 
+import importlib
 import json
 import resource
 import signal
@@ -13,6 +14,7 @@ import pytest
 import scipy.stats
 import torch
 from conftest import TINY, add_recording, metrics, ok, refused
+from lightning.pytorch.callbacks import EMAWeightAveraging
 from lightning.pytorch.loggers import CSVLogger
 
 import rhythmseg
@@ -155,6 +157,25 @@ def test_runs_of_an_edited_network_are_not_pooled():
     Path("mine.py").write_text(Path("mine.py").read_text().replace("Dropout(0.1)", "Dropout(0.5)"))
     ok(*fit("run_dir=runs/b", "seed=1"))
     assert ok("compare", "runs").out.count("network code=") == 2
+
+
+def test_a_file_that_was_edited_after_its_import_is_not_recorded_as_the_code_that_trained(monkeypatch):
+    monkeypatch.syspath_prepend(".")
+    edited = importlib.import_module(Path("mine.py").rename("edited.py").stem)
+    Path("edited.py").write_text(Path("edited.py").read_text().replace("Dropout(0.1)", "Dropout(0.5)"))
+    done = rhythmseg.fit("framewise", *SHORT, network=edited.Tiny)
+    assert "has changed since Tiny was imported" in done.warnings[0]
+    assert not (done.folder / "code").exists()
+    assert "differs" in ok("test", done.folder, "--network", "edited.py:Tiny").err
+
+
+def test_averaged_weights_are_the_ones_that_are_kept_and_compare_knows_the_callback():
+    settings = [*TINY, "trainer.max_steps=10"]
+    plain = rhythmseg.fit("framewise", *settings, "run_dir=runs/plain")
+    averaged = rhythmseg.fit("framewise", *settings, "run_dir=runs/averaged", callbacks=EMAWeightAveraging(decay=0.9))
+    (while_training,) = Run(averaged.folder).curves(["val/map"])["val/map"].values()
+    assert plain.metrics["val/map"] != averaged.metrics["val/map"] == pytest.approx(while_training)
+    assert "EMAWeightAveraging" in ok("compare", "runs").out
 
 
 def test_the_folder_and_its_page_keep_every_warning_and_say_what_was_tested():

@@ -6,12 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import own_classes
 import pytest
 import torch
 from conftest import TINY, ok
 from lightning import Trainer
 from lightning.pytorch.callbacks import EarlyStopping, LearningRateMonitor, ModelCheckpoint
 from lightning.pytorch.loggers import CSVLogger
+from lightning.pytorch.tuner import Tuner
 
 import rhythmseg
 
@@ -79,6 +81,44 @@ def test_recordings_that_trained_a_module_cannot_test_it():
     module, _ = build("data.fold=1/3")
     with pytest.raises(rhythmseg.InputError, match="would flatter"):
         trainer().test(module, build("data.fold=2/3")[1])
+    (module, data), (_, other) = build("data.fold=1/3"), build("data.fold=2/3")
+    trainer(max_steps=1, enable_checkpointing=False).fit(module, other.train_dataloader())
+    with pytest.raises(rhythmseg.InputError, match="would flatter"):
+        trainer().test(module, data.test_dataloader())
+
+
+def test_data_and_checkpoints_with_other_settings_are_refused():
+    module, data = build()
+    trainer(max_steps=1, callbacks=[ModelCheckpoint(".", "last")]).fit(module, data)
+    other_module, other_data = build("frontend.sample_rate=16000")
+    with pytest.raises(rhythmseg.InputError, match="sample_rate=22050"):
+        trainer().test(other_module, other_data, ckpt_path="last.ckpt")
+    with pytest.raises(rhythmseg.InputError, match="loaded at 16000 Hz"):
+        trainer().test(module, other_data)
+    with pytest.raises(rhythmseg.InputError, match="same settings"):
+        trainer().fit(module, other_data)
+
+
+class Untidy(own_classes.Tiny):
+    def __init__(self, classes):
+        super().__init__(classes)
+        self.output = torch.nn.Sequential(torch.nn.LazyBatchNorm1d(), torch.nn.LazyConv1d(classes, 1))
+
+    def forward(self, spectrum):
+        self.kept = [super().forward(spectrum)]
+        return self.kept[0]
+
+
+def test_lazy_layers_kept_activations_overfitting_and_the_rate_finder_work():
+    module, data = rhythmseg.build("framewise", *TINY, network=Untidy)
+    own = trainer(max_epochs=2, overfit_batches=1, enable_checkpointing=False)
+    own.fit(module, data)
+    module.save("model.ckpt")
+    assert rhythmseg.load("model.ckpt", network=Untidy).parameter_count == module.model.parameter_count
+    own = trainer(max_steps=1, enable_checkpointing=False)
+    suggested = Tuner(own).lr_find(module, datamodule=data, num_training=20, early_stop_threshold=None).suggestion()
+    own.fit(module, data)
+    assert own.optimizers[0].param_groups[0]["initial_lr"] == pytest.approx(suggested)
 
 
 @pytest.mark.parametrize(
@@ -86,7 +126,7 @@ def test_recordings_that_trained_a_module_cannot_test_it():
     [
         ("PansoriMaskDataModule", "deeplab", (8, 960_000), (8, 1920)),
         ("PansoriClipDataModule", "glocal8", (8, 480_000), (8,)),
-        ("WagnerRingDataModule", "yolo", (32, 646 * 512), (32, 11, 3, 4)),
+        ("WagnerRingDataModule", "yolo", (32, 646 * 512), (32, 11, 3, 4 + 7)),
     ],
 )
 def test_a_data_module_gives_batches_with_no_trainer(name, config, samples, target, pansori):
@@ -105,11 +145,11 @@ import json, lightning, rhythmseg
 module, data = rhythmseg.build("framewise", *{TINY}, "data.fold=1/2")
 trainer = lightning.Trainer(accelerator="cpu", devices=2, strategy="ddp", max_steps=30)
 trainer.fit(module, data)
+if trainer.is_global_zero:
+    module.save("model.ckpt")
 (scores,) = trainer.test(module, data)
 predictions = trainer.predict(module, data)
 open(f"rank{{trainer.global_rank}}.json", "w").write(json.dumps([scores, [each.file for each in predictions]]))
-if trainer.is_global_zero:
-    module.save("model.ckpt")
 """)
     done = subprocess.run([sys.executable, "train.py"], capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr

@@ -25,7 +25,7 @@ def from_restarts(body: list[Row], spans: list[tuple[float, float] | None], layo
         if not name or re.fullmatch(DETAILS, plain_name(name)):
             continue
         written = [cells[column] for cells in rows]
-        values = list(itertools.accumulate(written, lambda above, own: own or above))  # As in merged cells.
+        values = _filled_down(written)
         restarts = _time_restarts(values, times)
         is_likely = bool(re.fullmatch(LIKELY_NAMES, plain_name(name)))
         if restarts and is_likely and all(written):
@@ -45,6 +45,14 @@ def from_restarts(body: list[Row], spans: list[tuple[float, float] | None], layo
             "`tier` if it names layers of one; or else `notes`."
         )
     return None
+
+
+def _filled_down(cells: list[str]) -> list[str]:
+    """An empty cell takes the value above it, as in a spreadsheet's merged cells."""
+    filled: list[str] = []
+    for cell in cells:
+        filled.append(filled[-1] if filled and not cell else cell)
+    return filled
 
 
 def _time_restarts(values: list[str], spans: list[tuple[float, float]]) -> bool:

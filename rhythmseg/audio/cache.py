@@ -78,6 +78,9 @@ class Excerpt:
     duration: float
 
     def blocks(self, sample_rate: int) -> Iterator[np.ndarray]:
+        if sample_rate != self.audio.sample_rate:
+            rates = f"was loaded at {self.audio.sample_rate} Hz, but the model needs {sample_rate} Hz"
+            raise InputError(f"{rates}. Load it with the model's frontend.sample_rate.", self.audio.source)
         first, last = samples_in(self.start, sample_rate), samples_in(self.start + self.duration, sample_rate)
         return (self.audio.read(start, min(BLOCK, last - start)) for start in range(first, last, BLOCK))
 

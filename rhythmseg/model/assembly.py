@@ -1,6 +1,8 @@
 """A front-end, a network and a task, put together as a config says."""
 
 import copy
+from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -67,15 +69,29 @@ class Model(nn.Module):
         self.task.check_output(output, windows=len(features), frames=features.shape[3])
         return output.float()
 
+    def copy(self) -> "Model":
+        """A network may keep tensors from its last `forward`, which cannot be copied with their gradients' history."""
+        detached: dict[int, Any] = {}
+        for module in self.modules():
+            for tensor in _tensors_in(vars(module)):
+                if not tensor.is_leaf:
+                    detached[id(tensor)] = tensor.detach().clone()
+        return copy.deepcopy(self, detached)
+
     def try_out(self) -> None:
         """A mistake in the user's own network is best found before a run's folder is made."""
         if self.own_code.network:
             self.trial_output()
 
     def trial_output(self) -> Tensor:
-        """For two silent training windows. The model is not changed."""
-        with torch.no_grad():
-            return copy.deepcopy(self).eval()(torch.zeros(2, self.task.training_frames * self.task.grid.hop))
+        """For two silent training windows. Nothing in the model changes, but lazy layers get their shapes."""
+        modes = {module: module.training for module in self.modules()}
+        try:
+            with torch.no_grad():
+                return self.eval()(torch.zeros(2, self.task.training_frames * self.task.grid.hop))
+        finally:
+            for module, mode in modes.items():
+                module.training = mode
 
     def _check_that_the_parts_fit(self) -> None:
         network, bins, frames = self.network, self.config.frontend.bins, self.task.windowing.frames
@@ -88,3 +104,11 @@ class Model(nn.Module):
                 f"this network needs bins and frames in multiples of {network.multiple}, not {bins} and {frames}. "
                 "Change frontend.bins or window.seconds."
             )
+
+
+def _tensors_in(value: Any) -> Iterator[Tensor]:
+    if isinstance(value, Tensor):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _tensors_in(item)

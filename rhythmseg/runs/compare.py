@@ -87,7 +87,7 @@ def _notes(rows: list[Row], titles: list[str], part: str) -> list[str]:
 def _differences(rows: list[Row], titles: list[str], part: str) -> list[str]:
     """Each row against the first one that was scored on the same data."""
     cells: list[list[Any]] = [["config", "minus", "score", "pairs", "difference", "95% interval"]]
-    meanings = {}
+    meanings: dict[str, None] = {}
     for number, row in enumerate(rows):
         partners = [other for other in range(number) if _scored_on(rows[other], part) & _scored_on(row, part)]
         if not partners:

@@ -39,6 +39,9 @@ class Result:
         """All that the repeats of one experiment share."""
         settings = self.config | {"data.fold": self.folds}
         settings |= {f"{role} code": checksum[:6] for role, checksum in self.facts.get("own_code", {}).items()}
+        settings["callback objects"] = self.facts.get("callback_objects", [])
+        if self.facts.get("own_code"):  # A class can be made to differ by what lies outside its code.
+            settings["parameters"] = self.metrics["parameters"]
         return {key: str(value) for key, value in settings.items() if not key.startswith((*INCIDENTAL_KEYS, "seed"))}
 
     @property

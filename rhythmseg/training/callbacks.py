@@ -15,6 +15,7 @@ from lightning.pytorch.callbacks import Timer
 from rhythmseg.evaluation.scorer import evaluate
 from rhythmseg.evaluation.tally import Scores
 from rhythmseg.model import storage
+from rhythmseg.model.trained import TrainedModel
 from rhythmseg.progress import log, progress
 from rhythmseg.training.optimization import budget_spent
 from rhythmseg.training.processes import ALL_PROCESSES
@@ -87,22 +88,24 @@ class KeepBest(Callback):
 
     def on_fit_start(self, trainer: Trainer, module: Any) -> None:
         if self.missed_step and trainer.limit_val_batches and module.validation_recordings:
-            scorer = evaluate(module.snapshot(ALL_PROCESSES), module.validation_recordings, ALL_PROCESSES)
-            self._judge(trainer, module, scorer.scores(), self.missed_step)
+            snapshot = module.snapshot(ALL_PROCESSES)
+            scorer = evaluate(snapshot, module.validation_recordings, ALL_PROCESSES)
+            self._judge(trainer, snapshot, scorer.scores(), self.missed_step)
 
     def on_validation_end(self, trainer: Trainer, module: Any) -> None:
         if not trainer.sanity_checking:
-            self._judge(trainer, module, module.scores, trainer.global_step)
+            self._judge(trainer, module.scored_model, module.scores, trainer.global_step)
 
-    def _judge(self, trainer: Trainer, module: Any, scores: Scores, step: int) -> None:
-        names = module.model.task.monitored
+    def _judge(self, trainer: Trainer, scored: TrainedModel, scores: Scores, step: int) -> None:
+        """`scored` has the weights that were validated, which under weight averaging are not those that train."""
+        names = scored.model.task.monitored
         score = sum(scores.get(name) or 0.0 for name in names)
         if score >= self.score:  # Of equals, the weights that trained longer.
             self.kept_step = step
-            self.weights = {name: value.to("cpu", copy=True) for name, value in module.model.state_dict().items()}
+            self.weights = {name: value.to("cpu", copy=True) for name, value in scored.model.state_dict().items()}
             if trainer.is_global_zero:
-                contents = storage.model_contents(module.model, module.thresholds, module.history)
-                storage.write(self.path, contents | {"is_tuned": module.is_tuned})
+                contents = storage.model_contents(scored.model, scored.thresholds, scored.history)
+                storage.write(self.path, contents | {"is_tuned": not scored.decoder.searched})
         if score > self.score:
             self.score = score
             self.step = step

@@ -1,5 +1,6 @@
 """The user's own callbacks and loggers, as objects or as the `callbacks` and `loggers` of a config."""
 
+import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,8 @@ from rhythmseg.errors import InputError, suggestion
 from rhythmseg.own_code import import_class, is_own_name
 
 FOLDER_ARGUMENT = {"CSVLogger": "save_dir", "TensorBoardLogger": "save_dir", "ModelCheckpoint": "dirpath"}
+PLAIN_VALUES = int, float, str, dict
+ONLY_WATCH = lightning.callbacks.Checkpoint, lightning.callbacks.ProgressBar, lightning.callbacks.LearningRateMonitor
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,23 @@ class Extras:
 
     callbacks: Sequence[lightning.Callback] = ()
     loggers: Sequence[lightning.loggers.Logger] = ()
+
+    def __post_init__(self) -> None:
+        if any(isinstance(callback, lightning.callbacks.StochasticWeightAveraging) for callback in self.callbacks):
+            raise InputError(
+                "`fit` keeps the weights that validate best, and StochasticWeightAveraging validates none of its own. "
+                "Use WeightAveraging, or a Trainer of your own."
+            )
+
+    def described(self) -> list[str]:
+        """Each callback that may change the model, with those of its arguments that it keeps as plain values."""
+        descriptions = []
+        for callback in self.callbacks:
+            if not isinstance(callback, ONLY_WATCH):
+                kept = {name: getattr(callback, name, None) for name in inspect.signature(type(callback)).parameters}
+                plain = [f"{name}={value}" for name, value in kept.items() if isinstance(value, PLAIN_VALUES)]
+                descriptions.append(f"{type(callback).__name__}({', '.join(plain)})")
+        return descriptions
 
     def with_those_of(self, config: Config, folder: Path) -> "Extras":
         """Stock classes that write files do so below the run's `folder`, unless the config says where."""

@@ -1,6 +1,5 @@
 """The LightningModule, which serves every network and task."""
 
-import copy
 from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
@@ -14,7 +13,7 @@ from torch import Tensor, nn
 
 from rhythmseg.corpus.recording import Recording
 from rhythmseg.detector.history import History, KnownRecording
-from rhythmseg.errors import InputError, some
+from rhythmseg.errors import InputError
 from rhythmseg.evaluation.comparison import compare_detector, evidence_for, families_for, labels_to_score
 from rhythmseg.evaluation.held_out import held_out
 from rhythmseg.evaluation.scope import Scope
@@ -30,15 +29,19 @@ from rhythmseg.model.trained import TrainedModel
 from rhythmseg.own_code import ClassOrName, OwnCode
 from rhythmseg.runs import model_file
 from rhythmseg.timeline.evidence import Thresholds
+from rhythmseg.training import guards
 from rhythmseg.training.data import CorpusDataModule
 from rhythmseg.training.metrics import METRICS
 from rhythmseg.training.optimization import make_optimizer, rate_factor
 from rhythmseg.training.processes import ALL_PROCESSES, share_buffers
 from rhythmseg.training.recordings import Prediction, RecordingBatch, recordings_of
+from rhythmseg.training.windows import TrainingWindows, WindowNumbers
 
 
 class Learner(LightningModule):
     """Trains on windows, and validates, tests and predicts on whole recordings. `rhythmseg.build` makes one.
+
+    To use a subclass, make it from the parts of that one: `Mine(module.model, history=module.history)`.
 
     While it trains, validation uses untuned thresholds. They are tuned on the validation recordings when the weights
     are first used for anything else.
@@ -95,21 +98,44 @@ class Learner(LightningModule):
 
     def snapshot(self, processes: Processes = ONE_PROCESS) -> TrainedModel:
         """A copy, so that predicting never changes the mode of a submodule, and later training never changes it."""
-        model = copy.deepcopy(self.model)
+        model = self.model.copy()
         if processes is ALL_PROCESSES:
             share_buffers(model.network)
         return TrainedModel(model, self.thresholds, replace(self.history, recordings=list(self.history.recordings)))
 
     # Training
 
+    @property
+    def lr(self) -> float:
+        """The highest learning rate, under the name that Lightning's Tuner looks for."""
+        return self.model.config.optimizer.lr
+
+    @lr.setter
+    def lr(self, rate: float) -> None:
+        config = self.model.config
+        self.model.config = replace(config, optimizer=replace(config.optimizer, lr=float(rate)))
+
     def setup(self, stage: str) -> None:
+        guards.check_precision(str(self.trainer.precision))
         data = self.trainer.datamodule  # type: ignore[attr-defined]
         if stage == TrainerFn.FITTING and isinstance(data, CorpusDataModule):
-            if data.labels != self.model.labels:
-                raise InputError(f"this module was built for the labels {some(self.model.labels)}, not for these.")
+            guards.check_targets(data.task, self.model.task)
             self._remember([KnownRecording.of(recording) for recording in data.corpus.recordings])
             self.training_recordings = data.corpus.part("train")
             self.validation_recordings = data.corpus.part("val")
+
+    def on_train_start(self) -> None:
+        """Loaders may also be given with no DataModule, or by a subclass of one."""
+        loader: Any = self.trainer.train_dataloader
+        windows = getattr(loader, "dataset", None)
+        if not isinstance(windows, TrainingWindows):
+            return
+        guards.check_targets(windows.task, self.model.task)
+        known = {(each.name, each.audio.digest) for each in self.training_recordings}
+        others = [each for each in windows.recordings if (each.name, each.audio.digest) not in known]
+        self._remember([replace(KnownRecording.of(recording), split="train") for recording in others])
+        if isinstance(loader.sampler, WindowNumbers):
+            loader.sampler.batches_done = lambda: self.global_step * self.trainer.accumulate_grad_batches
 
     def configure_optimizers(self) -> Any:
         optimizer = make_optimizer(self.model, can_be_fused=not self.trainer.gradient_clip_val)
@@ -164,12 +190,12 @@ class Learner(LightningModule):
         self._log_scores("test")
 
     def on_predict_start(self) -> None:
-        self._detector = self._tuned_snapshot()
+        self.scored_model = self._tuned_snapshot()
 
     def predict_step(self, batch: RecordingBatch, batch_idx: int) -> Prediction:
         assert batch.recording
-        evidence = evidence_for(self._detector, batch.recording)
-        found = self._detector.decoder.decode(evidence, self.thresholds)
+        evidence = evidence_for(self.scored_model, batch.recording)
+        found = self.scored_model.decoder.decode(evidence, self.thresholds)
         return Prediction(batch.recording.name, found.segments(self.model.labels))
 
     @property
@@ -177,21 +203,25 @@ class Learner(LightningModule):
         return self.trainer.state.fn == TrainerFn.FITTING
 
     def _tuned_snapshot(self) -> TrainedModel:
-        if not self.is_tuned and not self._is_fitting:
+        # One process may have tuned by itself, in order to save. The others need it to take part all the same.
+        if not self._is_fitting and self.trainer.strategy.reduce_boolean_decision(not self.is_tuned, all=False):
             self.tune(ALL_PROCESSES)
         return self.snapshot(ALL_PROCESSES)
 
     def _start_scoring(self, recordings: list[Recording], part: str) -> None:
         if self._checked != (part, recordings):
             refuse_seen(self.history, recordings, part, "Score other recordings.")
+            if self._is_fitting and recordings != self.validation_recordings:
+                self._remember([replace(KnownRecording.of(recording), split="val") for recording in recordings])
+                self.validation_recordings = recordings
             self._checked = part, recordings
         self._recordings = recordings
-        self._detector = self._tuned_snapshot()
+        self.scored_model = self._tuned_snapshot()
         self._labels = labels_to_score(self.model.labels, recordings)
         if part == "test":
             self.test_scorer = Scorer(self._labels)
         self.metrics.clear()
-        for family in families_for(self._detector, recordings, slide=not self._is_fitting):
+        for family in families_for(self.scored_model, recordings, slide=not self._is_fitting):
             metric = METRICS[family](self._labels).to(self.device)
             metric.update(*metric.nothing())  # A process may get no recording at all.
             self.metrics[family] = metric
@@ -199,14 +229,13 @@ class Learner(LightningModule):
     def _score(self, batch: RecordingBatch) -> None:
         if batch.recording is None:
             return
-        comparison = compare_detector(self._detector, batch.recording, self._labels, slide=not self._is_fitting)
+        comparison = compare_detector(self.scored_model, batch.recording, self._labels, slide=not self._is_fitting)
         for family, sides in comparison.items():
             self.metrics[family].update(*sides)  # type: ignore[operator]
         if self.trainer.testing:
             self.test_scorer.add(batch.recording, comparison)
 
     def _computed(self) -> Scores:
-        del self._detector
         return {name: score.item() for metric in self.metrics.values() for name, score in metric.compute().items()}  # type: ignore[operator]
 
     def _log_scores(self, part: str) -> None:
@@ -216,7 +245,7 @@ class Learner(LightningModule):
                 f"{part}/{name}",
                 float(score),
                 prog_bar=name in self.model.task.monitored,
-                logger="/" not in name or not self._is_fitting,
+                logger=False if "/" in name and self._is_fitting else None,
                 sync_dist=True,
                 reduce_fx="max",  # The metrics have been pooled already, so every process has the same value.
             )
@@ -231,10 +260,7 @@ class Learner(LightningModule):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if "labels" not in checkpoint:  # From a run of format 1.
             return
-        if checkpoint["labels"] != self.model.labels:
-            raise InputError(
-                f"the checkpoint has the labels {some(checkpoint['labels'])}, which are not this module's."
-            )
+        guards.check_checkpoint(checkpoint, self.model)
         self.thresholds = Thresholds.shared(len(self.model.labels), **checkpoint["thresholds"])
         self.is_tuned = checkpoint.get("is_tuned", True)
         self._remember(History.from_stored(checkpoint).recordings)

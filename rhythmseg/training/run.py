@@ -73,6 +73,7 @@ def run_once(module: Learner, data: CorpusDataModule, fabric: Fabric, extras: Ex
     with _claimed(data, fabric) as run, tracking.loggers_for(config, run, fabric.is_global_zero) as loggers:
         if fabric.is_global_zero:
             run.record_warnings(warnings)
+            run.record(callback_objects=extras.described())
         extras = Extras(extras.callbacks, [*loggers, *extras.loggers]).with_those_of(config, run.folder)
         training = make_training(config, fabric, epoch_batches, run.folder, extras)
         effort = _train(training, module, data, run, fabric)

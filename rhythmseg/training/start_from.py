@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from rhythmseg.config import Config, flatten
+from rhythmseg.config import Config
 from rhythmseg.corpus import PARTS, Corpus, splits, time_split, twins
 from rhythmseg.detector import Detector
 from rhythmseg.detector.history import History, KnownRecording
@@ -18,8 +18,9 @@ from rhythmseg.loading import load
 from rhythmseg.model.assembly import Model
 from rhythmseg.model.trained import TrainedModel
 from rhythmseg.networks import Network, build_network
-from rhythmseg.own_code import OwnCode, own_names
+from rhythmseg.own_code import OwnCode
 from rhythmseg.progress import log, warn
+from rhythmseg.training.guards import changed_settings
 
 
 def open_earlier_model(config: Config, own_code: OwnCode, kind: str) -> TrainedModel | None:
@@ -145,10 +146,6 @@ def inherited_recordings(earlier: TrainedModel, corpus: Corpus) -> list[KnownRec
 
 
 def _check_same_network(earlier: Config, config: Config) -> None:
-    theirs, ours = dict(flatten(asdict(earlier))), dict(flatten(asdict(config)))
-    keys = [key for key in theirs | ours if key.startswith(("network.", "frontend."))]
-    if "network" in own_names(config):
-        keys.remove("network.name")  # The user's file may have moved, and its weights have been found to fit.
-    if changed := [f"{key}={theirs.get(key)}" for key in keys if theirs.get(key) != ours.get(key)]:
+    if changed := changed_settings(earlier, config):
         remedy = "Give those settings" if earlier.name == config.name else f"Use its config, {earlier.name}"
         raise InputError(f"has {some(changed)}. {remedy}, or leave out start_from.", config.start_from)

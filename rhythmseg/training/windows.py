@@ -68,9 +68,14 @@ class TrainingWindows(Dataset):
         weights = np.array([region.weight for region in regions])
         self.cumulative_shares = weights.cumsum() / weights.sum()
         recordings = {id(region.recording): region.recording for region in regions}
+        self.recordings = list(recordings.values())
         truths = {key: Truth.of(recording, task.labels) for key, recording in recordings.items()}
         self.truths = [truths[id(region.recording)] for region in regions]
         self.size = self._samples_at(self.augment.tempo)  # Enough for the fastest tempo.
+
+    def __len__(self) -> int:
+        """As many as hold the audio once, for a sampler that asks. Higher numbers give further windows."""
+        return math.ceil(sum(recording.seconds for recording in self.recordings) / self.task.training_seconds)
 
     def __getitem__(self, number: int) -> tuple[np.ndarray, float, np.ndarray]:
         """Samples, the rate at which to play them, and the target that then holds."""
