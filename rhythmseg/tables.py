@@ -62,4 +62,4 @@ def summary(scores: dict[str, Any], parts: Sequence[str] = ()) -> str:
     """Each class in the last of `parts`, then the overall scores of them all."""
     classes = class_rows(scores, f"{parts[-1]}/" if parts else "")
     classes[0][0] = " ".join([*parts[-1:], "class"])
-    return f"{table(classes)}\n\n{table(overall_rows(scores, parts))}"
+    return "\n\n".join(table(rows) for rows in (classes, overall_rows(scores, parts)) if len(rows) > 1)

@@ -18,6 +18,7 @@ from rhythmseg.evaluation import unvalidated
 from rhythmseg.evaluation.tuning import Validation
 from rhythmseg.model.assembly import Model
 from rhythmseg.model.trained import TrainedModel
+from rhythmseg.runs.claiming import data_hashes
 from rhythmseg.timeline.evidence import Candidates
 from rhythmseg.timeline.segments import Segment
 from rhythmseg.training import start_from
@@ -57,6 +58,8 @@ def test_one_recording_trains_whole_and_gets_no_score(one_recording):
         assert "no audio was held out" in refused(command, "run", *OWN)
     assert "would flatter" in refused("test", "run", one_recording, *OWN)
     assert ok("test", "run", "data.root=new", "--json", *OWN).json["test/f1"] > 0.8
+    ok("tune", "run", "thresholds.confidence=0.3", *OWN)
+    assert rhythmseg.load("run", network="mine.py:Tiny").thresholds.confidence.tolist() == [0.3, 0.3]
 
     for number in range(3):
         add_recording(Path("one"), f"new-{number}", "0,0.6,low\n1,1.6,v1.2\n")
@@ -93,10 +96,12 @@ def test_training_never_hears_a_stretch_that_is_held_out(one_recording):
 
 
 def test_folds_of_time_test_each_label_once(one_recording):
-    tested = []
+    tested, hashes = [], set()
     for number in 1, 2, 3:
         corpus = summary.check(DataConfig(root="one", fold=f"{number}/3"), "events")
         tested += [segment for recording in corpus.part("test") for segment in recording.annotated]
+        hashes.add(data_hashes(corpus.recordings)["all"])
+    assert len(hashes) == 1  # So that `compare` makes one row of them.
     assert sorted(tested, key=lambda segment: segment.start) == corpus.recordings[0].segments
 
 

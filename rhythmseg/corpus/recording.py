@@ -143,11 +143,6 @@ class Recording:
         return np.concatenate(rows)[order], Intervals.join(parts)[order]
 
 
-def count_files(recordings: Sequence[Recording]) -> int:
-    """The stretches of one file count once. Clips each count."""
-    return len({(each.name, each.start if each.is_clip else 0) for each in recordings})
-
-
 @dataclass(frozen=True)
 class Problem:
     """An error would make a result wrong. Anything less is a warning."""

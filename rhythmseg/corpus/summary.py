@@ -8,7 +8,7 @@ import numpy as np
 
 from rhythmseg.config import DataConfig
 from rhythmseg.corpus import PARTS, Corpus, Recording, load_corpus, split_and_check
-from rhythmseg.corpus.recording import count_files
+from rhythmseg.corpus.time_split import rejoined
 from rhythmseg.tables import table
 from rhythmseg.timeline.intervals import Intervals
 from rhythmseg.timeline.segments import Segment
@@ -88,7 +88,7 @@ def _contents(recordings: list[Recording]) -> dict[str, Any]:
     seconds = sum(recording.seconds for recording in recordings)
     checked_seconds = sum(recording.checked_for_any.seconds for recording in recordings if recording.decoded)
     return {
-        "recordings": count_files(recordings),
+        "recordings": len(rejoined(recordings)),
         "hours": seconds / 3600,
         "checked_hours": checked_seconds / 3600,
         "unlabelled_share": sum(map(_unlabelled_seconds, recordings)) / seconds if seconds else 0.0,

@@ -66,6 +66,15 @@ def keep_earlier(corpus: Corpus, earlier: Sequence[tuple[str, str, float, float]
     return True
 
 
+def rejoined(recordings: Sequence[Recording]) -> list[Recording]:
+    """The stretches of each file as one recording again. Clips stay apart."""
+    files: dict[str, Recording] = {}
+    for stretch in (each for each in recordings if not each.is_clip):
+        so_far = files.get(stretch.name, stretch)
+        files[stretch.name] = replace(so_far, start=min(so_far.start, stretch.start), end=max(so_far.end, stretch.end))
+    return [*files.values(), *(each for each in recordings if each.is_clip)]
+
+
 def _pieces(recording: Recording, seconds: float) -> list[Recording]:
     """Of about that length, and each with its own labels only. No cut goes through a label."""
     labelled = Stretches.of(

@@ -88,6 +88,10 @@ class History:
         return [known for known in self.recordings if known.is_own]
 
     @property
+    def has_validation(self) -> bool:
+        return any(known.split == "val" for known in self.own_recordings)
+
+    @property
     def is_split_by_time(self) -> bool:
         """Whether stretches of one file had different roles."""
         roles = {(known.file, known.split) for known in self.own_recordings}

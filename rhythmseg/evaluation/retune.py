@@ -14,7 +14,7 @@ from rhythmseg.evaluation.tuning import Validation, given_thresholds
 
 
 def tune(detector: Detector, overrides: dict[str, Any]) -> Scores:
-    """Sets the detector's thresholds, and returns them with the validation scores that they give."""
+    """Sets the detector's thresholds, and returns them with any validation scores that they give."""
     if not detector.decoder.searched:
         raise InputError("this model gives each frame its most probable class, so it has no thresholds to tune.")
     settings = dict(overrides)
@@ -22,6 +22,10 @@ def tune(detector: Detector, overrides: dict[str, Any]) -> Scores:
     if "thresholds" in settings:
         values = settings.pop("thresholds")
         given = given_thresholds(detector, dict(flatten(values)) if isinstance(values, dict) else {"": values})
+    has_validation = "data" in settings or detector.history.has_validation
+    if given and not has_validation:
+        detector.thresholds = given
+        return _thresholds_of(detector)
     detector.float32 |= with_overrides(detector, settings).wants_float32
     recordings = held_out(detector, settings, "val")
     validation = Validation(detector, recordings, evidence=cached_evidence)
@@ -33,7 +37,11 @@ def tune(detector: Detector, overrides: dict[str, Any]) -> Scores:
         if recording.audio.digest not in known:
             detector.history.recordings.append(replace(KnownRecording.of(recording), split="val", tuned_later=True))
 
-    results = {f"val/{name}": value for name, value in validation.scores().items()}
+    return {f"val/{name}": value for name, value in validation.scores().items()} | _thresholds_of(detector)
+
+
+def _thresholds_of(detector: Detector) -> Scores:
+    results = {}
     for name in detector.decoder.threshold_names:
         values = getattr(detector.thresholds, name).tolist()
         results |= {f"val/{name}/{label}": value for label, value in zip(detector.labels, values)}

@@ -9,7 +9,7 @@ import numpy as np
 
 from rhythmseg import runs, tables
 from rhythmseg.corpus import PARTS, Corpus, Recording
-from rhythmseg.corpus.recording import count_files
+from rhythmseg.corpus.time_split import rejoined
 from rhythmseg.evaluation.scorer import Scorer
 from rhythmseg.model.trained import TrainedModel
 from rhythmseg.report.figures import draw_figures
@@ -88,7 +88,7 @@ def _worst_first(test: Scorer, score: str) -> list[tuple[Recording, float | None
 def _split_row(part: str, recordings: list[Recording]) -> list[Any]:
     minutes = sum(recording.seconds for recording in recordings) / 60
     labels = sum(len(recording.annotated) for recording in recordings)
-    return [part, count_files(recordings), f"{minutes:.1f}", labels]
+    return [part, len(rejoined(recordings)), f"{minutes:.1f}", labels]
 
 
 def _curves(test: Scorer) -> list[tuple[str, str]]:

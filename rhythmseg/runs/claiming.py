@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from rhythmseg import __version__
 from rhythmseg.annotations import spreadsheet
 from rhythmseg.config import Config, flatten
+from rhythmseg.corpus import time_split
 from rhythmseg.corpus.recording import Recording
 from rhythmseg.errors import InputError, some
 from rhythmseg.files import as_json, write_text
@@ -91,15 +92,17 @@ def data_hashes(recordings: Sequence[Recording]) -> dict[str, str]:
     """A hash of the sound, labels and checked time in each split, and in all of them. Names and paths play no part."""
     contents = defaultdict(list)
     for recording in recordings:
-        labels = as_rows(recording.segments)
-        facts = [recording.audio.digest, recording.start, recording.end, labels]
-        if recording.checked is not None:
-            facts += [as_rows(recording.checked), as_rows(recording.rejected)]
-        content = json.dumps(facts)
-        contents["all"].append(content)
-        contents[recording.split].append(content)
+        contents[recording.split].append(_content(recording))
+    contents["all"] = [_content(recording) for recording in time_split.rejoined(recordings)]
     texts = {part: "".join(sorted(contents[part])) for part in sorted(contents)}
     return {part: hashlib.sha256(text.encode()).hexdigest()[:16] for part, text in texts.items()}
+
+
+def _content(recording: Recording) -> str:
+    facts = [recording.audio.digest, recording.start, recording.end, as_rows(recording.segments)]
+    if recording.checked is not None:
+        facts += [as_rows(recording.checked), as_rows(recording.rejected)]
+    return json.dumps(facts)
 
 
 def _start(run: Run, config: Config, recordings: Sequence[Recording], own_code: OwnCode) -> None:

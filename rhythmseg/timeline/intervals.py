@@ -75,15 +75,8 @@ class Intervals:
         """With the times that they have when the audio is played that many times as fast."""
         return Intervals(self.start / rate, self.end / rate, self.label, self.confidence)
 
-    def is_centred_in(self, start: float, end: float) -> np.ndarray:
-        return (start <= self.centre) & (self.centre < end)
-
     def centred_in(self, start: float, end: float) -> Intervals:
-        return self[self.is_centred_in(start, end)]
-
-    def counted_in(self, start: float, end: float) -> Intervals:
-        """An event counts in an annotated stretch if its centre lies there, and is cut to it."""
-        return self.centred_in(start, end).clipped(start, end)
+        return self[(start <= self.centre) & (self.centre < end)]
 
     def in_order(self) -> Intervals:
         return self[np.lexsort((self.label, self.end, self.start))]

@@ -10,7 +10,7 @@ import torch
 from rhythmseg.config import Config
 from rhythmseg.corpus import PARTS, Corpus, load_corpus, split_and_check, stop_on_errors
 from rhythmseg.corpus.demo import demo_corpus
-from rhythmseg.corpus.recording import count_files
+from rhythmseg.corpus.time_split import rejoined
 from rhythmseg.detector import Detector
 from rhythmseg.errors import InputError, some
 from rhythmseg.model.assembly import Model
@@ -41,7 +41,7 @@ def training_corpus(config: Config, kind: str, earlier: Detector | None) -> Corp
         recordings = corpus.part(part)
         minutes = sum(recording.checked_for_any.seconds for recording in recordings) / 60
         if recordings:
-            log.info(f"{part}: {count_files(recordings)} recordings, {minutes:.1f} checked minutes")
+            log.info(f"{part}: {len(rejoined(recordings))} recordings, {minutes:.1f} checked minutes")
     if not corpus.part("val"):
         log.info("Nothing is held out for validation, so the last weights are kept, and no threshold is tuned.")
     if kind == "sections" and any(recording.rejected for recording in corpus.part("train")):

@@ -84,7 +84,7 @@ class Learner(LightningModule):
     def tune(self, processes: Processes = ONE_PROCESS) -> Scores:
         """Choose any thresholds on the validation recordings, and return the scores there, if there are any."""
         detector = self.snapshot(processes)
-        if not any(known.split == "val" for known in self.history.own_recordings) and not self.validation_recordings:
+        if not self.validation_recordings and not self.history.has_validation:
             self.thresholds = thresholds_without_validation(detector, self.training_recordings)
             self.is_tuned = True
             return {}
