@@ -41,7 +41,7 @@ def tune(detector: Detector, overrides: dict[str, Any]) -> Scores:
 
 
 def _thresholds_of(detector: Detector) -> Scores:
-    results = {}
+    results: Scores = {}
     for name in detector.decoder.threshold_names:
         values = getattr(detector.thresholds, name).tolist()
         results |= {f"val/{name}/{label}": value for label, value in zip(detector.labels, values)}
