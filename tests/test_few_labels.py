@@ -14,8 +14,7 @@ from strategies import LABELS, intervals
 import rhythmseg
 from rhythmseg.config import DataConfig, load_config
 from rhythmseg.corpus import Recording, summary
-from rhythmseg.evaluation import unvalidated
-from rhythmseg.evaluation.tuning import Validation
+from rhythmseg.evaluation.tuning import Validation, thresholds_without_validation
 from rhythmseg.model.assembly import Model
 from rhythmseg.model.trained import TrainedModel
 from rhythmseg.runs.claiming import data_hashes
@@ -133,14 +132,11 @@ def test_a_threshold_moves_far_only_on_ample_evidence(events, threshold):
     assert chosen.confidence.tolist() == [threshold] * 3
 
 
-def test_a_class_of_single_decisions_gets_a_stricter_threshold(monkeypatch):
-    """Both classes have ten events, and only b's lie in checked time."""
-    true = [(at, at + 1, label) for at in range(0, 20, 2) for label in "ab"]
-    found = [(start, end, label, 0.55 if start == 0 else 0.82) for start, end, label in true]
-    recording = Recording("x", None, None, intervals(*true).segments(LABELS), checked=[Segment(0, 20, "b")])
-    monkeypatch.setattr(unvalidated, "evidence_for", lambda *_: Candidates(*intervals(*found).columns, LABELS, 20))
-    chosen = unvalidated.thresholds_without_validation(TrainedModel(Model(load_config("yolo"), LABELS)), [recording])
-    assert chosen.confidence.tolist() == [0.8, 0.5, 0.5]
+def test_a_class_of_single_decisions_gets_a_stricter_threshold():
+    events = [Segment(1, 2, "a"), Segment(3, 4, "b")]
+    recording = Recording("x", None, None, events, checked=[Segment(0, 20, "b")])
+    chosen = thresholds_without_validation(TrainedModel(Model(load_config("yolo"), LABELS)), [recording])
+    assert chosen.confidence.tolist() == [0.7, 0.5, 0.5]
 
 
 @pytest.mark.parametrize(("config", "axis", "shared"), [("events", 2, 0), ("yolo", 3, 3), ("sections", 1, 0)])

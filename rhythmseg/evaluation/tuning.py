@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -10,15 +11,16 @@ import numpy as np
 
 from rhythmseg.corpus.recording import Recording
 from rhythmseg.detector import Detector
-from rhythmseg.errors import InputError, suggestion
+from rhythmseg.errors import InputError, some, suggestion
 from rhythmseg.evaluation.comparison import compare_evidence, evidence_for, labels_to_score
 from rhythmseg.evaluation.scorer import ONE_PROCESS, Processes, Scorer
 from rhythmseg.evaluation.tally import Scores
-from rhythmseg.progress import log, progress
+from rhythmseg.progress import log, progress, warn
 from rhythmseg.timeline.evidence import DEFAULTS, Evidence, Thresholds
 
 FEWEST_EVENTS = 10  # With fewer in validation, a class's own best value is mostly luck.
 AMPLE = {"events": 300, "sections": 20}  # With this many labels in validation, the best value is taken as it is.
+CONFIDENCE_FOR_SINGLE_DECISIONS = 0.7
 
 
 class Validation:
@@ -87,6 +89,23 @@ class Validation:
 def luck(label_count: int, kind: str) -> float:
     """The share of a score that chance may explain on so few labels. It shrinks to 0 as they become ample."""
     return max(0.0, 1 / math.sqrt(max(1, label_count)) - 1 / math.sqrt(AMPLE[kind]))
+
+
+def thresholds_without_validation(detector: Detector, trained_on: Sequence[Recording]) -> Thresholds:
+    """The defaults, but stricter for each class that was learnt mostly from single accepted events.
+
+    Such a class has met little that is not it, so the model is too ready to find it.
+    """
+    thresholds = Thresholds.shared(len(detector.labels))
+    if detector.kind != "events":
+        return thresholds
+    events = Counter(event.label for each in trained_on for event in each.annotated)
+    checked = Counter(event.label for each in trained_on for event in each.scored_segments(detector.labels, "events"))
+    if mostly_single := [label for label in detector.labels if checked[label] < events[label] / 2]:
+        thresholds.confidence[np.isin(detector.labels, mostly_single)] = CONFIDENCE_FOR_SINGLE_DECISIONS
+        cause = f"{some(mostly_single)} were learnt mostly from single decisions, so their counts may be far off."
+        warn(f"{cause} Check some whole stretches as well, and test the model before you count with it.")
+    return thresholds
 
 
 def given_thresholds(detector: Detector, given: dict[str, Any]) -> Thresholds:

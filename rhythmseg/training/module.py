@@ -20,9 +20,8 @@ from rhythmseg.evaluation.scope import Scope
 from rhythmseg.evaluation.scorer import ONE_PROCESS, Processes, Scorer, evaluate
 from rhythmseg.evaluation.seen import refuse_seen
 from rhythmseg.evaluation.tally import Scores
-from rhythmseg.evaluation.tuning import Validation
+from rhythmseg.evaluation.tuning import Validation, thresholds_without_validation
 from rhythmseg.evaluation.uncertainty import intervals
-from rhythmseg.evaluation.unvalidated import thresholds_without_validation
 from rhythmseg.model import storage
 from rhythmseg.model.assembly import Model
 from rhythmseg.model.trained import TrainedModel
