@@ -4,7 +4,6 @@ from os import PathLike
 from pathlib import Path
 
 from rhythmseg.detector import Detector
-from rhythmseg.examples.matcher import Matcher
 from rhythmseg.model import storage
 from rhythmseg.model.hardware import pick_device
 from rhythmseg.model.trained import TrainedModel
@@ -27,6 +26,8 @@ def load(
     target = pick_device(device)
     contents = storage.read(file)
     if "templates" in contents:
+        from rhythmseg.examples.matcher import Matcher  # Models start sooner without it.
+
         return Matcher.restore(contents, file).to(target)
     model, thresholds, history = storage.restore(contents, file, OwnCode.given(network, task))
     if not contents.get("is_tuned", True):

@@ -15,6 +15,7 @@ SUSPICIOUS_SHARE = 0.49
 WORTHWHILE_GAIN = 5
 INVERTED = -0.3  # A correlation with the loudest channel.
 MOMENT = 2048  # Samples over which a channel's level is taken.
+FEWEST_GLIMPSES = 100
 FAINT, INAUDIBLE = 1 / 30, 1e-4  # Powers, as shares of the loudest channel's.
 STEADY = 4  # The loudest moment of hiss or hum has less than this many times its mean power.
 
@@ -52,7 +53,16 @@ def _check_finite(samples: np.ndarray, path: Path | None) -> None:
 def _seems_to_lose_sound(mono: np.ndarray, channels: Channels) -> bool:
     if len(channels) == 1:
         return False
-    return bool(_energy(mono) < SUSPICIOUS_SHARE * np.mean([_energy(channel) for channel in channels]))
+    energies = [_energy(_glimpses(channel)) for channel in channels]
+    return bool(_energy(_glimpses(mono)) < SUSPICIOUS_SHARE * np.mean(energies))
+
+
+def _glimpses(samples: np.ndarray) -> np.ndarray:
+    """An eighth of each moment is enough to raise a suspicion, and much quicker."""
+    moments = len(samples) // MOMENT
+    if moments < FEWEST_GLIMPSES:
+        return samples
+    return samples[: moments * MOMENT].reshape(moments, MOMENT)[:, : MOMENT // 8].ravel()
 
 
 def _energy(samples: np.ndarray) -> float:

@@ -1,0 +1,68 @@
+"""Settings that cannot be meant, refused with the nearest that can."""
+
+from dataclasses import asdict
+from typing import Any
+
+from rhythmseg.config.schema import SPLITS, Config, flatten, parse_fold
+from rhythmseg.errors import InputError, suggestion
+
+FEWEST_TRAINING_FRAMES = 16
+CHOICES = {
+    "optimizer.name": ["adamw", "muon"],
+    "frontend.kind": ["mel", "cqt"],
+    "data.split": list(SPLITS),
+    "wandb.mode": ["disabled", "offline", "online"],
+}
+MAY_BE_ZERO = "seed", "frontend.fmin", "data.pitch_shift", "data.workers", "optimizer.weight_decay", "augment."
+CHECKED_ELSEWHERE = "trainer.", "network.", "data.labels"
+
+
+def check_keys(settings: dict[str, Any]) -> None:
+    groups = asdict(Config())
+    known = dict(flatten(groups))
+    # Keys below these are checked by whatever receives them.
+    open_ended = tuple(f"{name}." for name, default in known.items() if default in ({}, None))
+    for key, value in flatten(settings):
+        if key not in known and key not in groups and not key.startswith(open_ended):
+            same_ending = [name for name in [*known, f"trainer.{key}"] if name.endswith(f".{key}")]
+            lacks_its_group = key.startswith("max_") or len(same_ending) > 1
+            raise InputError(f"unknown key {key}. {suggestion(key, same_ending[:1] if lacks_its_group else known)}")
+        if "${" in f"{key}{value}":  # A stored model must not be able to read the environment.
+            raise InputError(f"{key} uses ${{...}}, which is not supported. Write the value itself.")
+
+
+def check_values(config: Config) -> None:
+    values = dict(flatten(asdict(config)))
+    _check_choices(values)
+    _check_signs(values)
+    if not config.grid.frame_seconds <= config.window.stride <= config.window.seconds:
+        raise InputError(f"window.stride must lie between one frame and window.seconds ({config.window.seconds:g}).")
+    if config.window.training and config.grid.frames(config.window.training) < FEWEST_TRAINING_FRAMES:
+        raise InputError(
+            f"window.training must be at least {FEWEST_TRAINING_FRAMES * config.grid.frame_seconds:.2g} s."
+        )
+    if not 1 <= config.augment.tempo <= 2:
+        raise InputError(f"augment.tempo is a factor from 1 to 2, not {config.augment.tempo}.")
+    for key in "augment.reverb", "augment.noise", "augment.mix", "augment.splice":
+        if values[key] > 1:
+            raise InputError(f"{key} is a share from 0 to 1, not {values[key]}.")
+    if config.data.pitch_shift and config.frontend.kind != "cqt":
+        raise InputError("data.pitch_shift needs frontend.kind=cqt. Set data.pitch_shift=0.")
+    if config.data.fold:
+        parse_fold(config.data.fold)
+
+
+def _check_choices(values: dict[str, Any]) -> None:
+    for key, allowed in CHOICES.items():
+        if values[key] is not None and values[key] not in allowed:
+            raise InputError(f"{key}={values[key]} is not known. {suggestion(values[key], allowed)}")
+
+
+def _check_signs(values: dict[str, Any]) -> None:
+    for key, value in values.items():
+        if type(value) not in (int, float) or key.startswith(CHECKED_ELSEWHERE):
+            continue
+        if key.startswith(MAY_BE_ZERO) and not value >= 0:
+            raise InputError(f"{key} must be 0 or more, not {value}.")
+        if not key.startswith(MAY_BE_ZERO) and not value > 0:
+            raise InputError(f"{key} must be above 0, not {value}.")
