@@ -1,5 +1,9 @@
 """What nobody checked is never a negative."""
 
+import csv
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 import soundfile
@@ -172,3 +176,66 @@ def test_hashes_and_history_know_the_checked_time(in_parts, tmp_path):
     (tmp_path / "corpus" / "a.checked.csv").write_text("start,end,label\n0,10,A\n")
     before, after = data_hashes(corpus.recordings), data_hashes(load(tmp_path / "corpus").recordings)
     assert (before["train"] == after["train"], before["test"] == after["test"]) == (False, True)
+
+
+def table_of_two_folders(has_audio=True):
+    """Kim's checked time holds one of her two events, and Lee's holds both of his."""
+    rows = "kim/a.wav,1,2,x\nkim/a.wav,31,32,x\nlee/a.wav,1,2,x\nlee/a.wav,31,32,x\n"
+    Path("corpus").mkdir()
+    Path("corpus/all.csv").write_text(f"file,start,end,label\n{rows}")
+    Path("found.csv").write_text("file,start,end,label\nkim/a.wav,1,2,x\nkim/a.wav,50,51,x\nlee/a.wav,1,2,x\n")
+    for name, rows in ("kim", "0,18,*"), ("lee", "0,36,*"):
+        write(Path("corpus", name), "a", checked_rows=rows)
+        if not has_audio:
+            Path("corpus", name, "a.wav").unlink()
+
+
+def as_json(*arguments):
+    return json.loads(ok(*arguments, "--json").out)
+
+
+@pytest.mark.parametrize("has_audio", [True, False])
+@pytest.mark.parametrize("given_path", ["corpus", "corpus/all.csv"])
+def test_a_table_has_the_checked_time_of_recordings_in_subfolders(given_path, has_audio):
+    table_of_two_folders(has_audio)
+    scores = as_json("score", given_path, "found.csv", "--as", "events")
+    assert (scores["true_count"], scores["found_count"], scores["f1"]) == (3, 2, pytest.approx(0.8))
+    assert as_json("agree", given_path, "found.csv", "--as", "events")["f1"] == pytest.approx(0.8)
+    rows = csv.DictReader(ok("count", given_path).out.splitlines())
+    assert [(row["count"], row["checked_hours"]) for row in rows] == [("1", "0.005"), ("1", ""), ("2", "0.01")]
+
+
+def test_a_recording_in_a_subfolder_does_not_take_the_checked_time_of_its_namesake():
+    write(Path("corpus"), "a", checked_rows="0,18,*")
+    write(Path("corpus/sub"), "a", seconds=36)
+    Path("corpus/all.csv").write_text("file,start,end,label\na.wav,1,2,x\nsub/a.wav,31,32,x\n")
+    rows = csv.DictReader(ok("count", "corpus/all.csv").out.splitlines())
+    assert [(row["status"], row["checked_hours"]) for row in rows] == [("partly checked", "0.005"), ("checked", "0.01")]
+
+
+def test_a_checked_file_that_is_named_after_a_table_of_many_is_refused():
+    table_of_two_folders()
+    Path("corpus/all.checked.csv").write_text("file,start,end,label\nkim/a.wav,0,5,*\n")
+    assert "belongs to no recording" in refused("count", "corpus/all.csv")
+
+
+def test_one_file_has_the_annotated_stretch_that_its_folder_has():
+    write(Path("kim"), "a", "1,2,x\n")
+    write(Path("lee"), "a", "1,2,x\n31,32,x\n")
+    Path("kim/recordings.csv").write_text("file,end\na.wav,30\n")
+    for command in "score", "agree":
+        assert as_json(command, "kim/a.csv", "lee/a.csv", "--as", "events")["f1"] == 1
+
+
+def test_checked_time_past_the_audio_is_refused_by_count_and_agree():
+    write(Path("kim"), "a", "1,2,x\n", "0,15000,*")
+    write(Path("lee"), "a", "1,2,x\n31,32,x\n")
+    assert "Times are in seconds" in refused("count", "kim")
+    assert "Times are in seconds" in refused("agree", "kim", "lee", "--as", "events")
+
+
+@pytest.mark.parametrize("command", ["count kim", "score kim lee --as events", "agree kim lee --as events"])
+def test_a_misspelt_checked_label_is_named_wherever_it_takes_a_label_out(command):
+    write(Path("kim"), "a", "1,2,Fanfare\n5,6,Lament\n", "0,30,fanfare\n0,30,Lament")
+    write(Path("lee"), "a", "11,12,Fanfare\n5,6,Lament\n")
+    assert "fanfare have been checked or rejected, but are marked nowhere" in ok(*command.split()).err

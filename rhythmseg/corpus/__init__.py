@@ -147,7 +147,7 @@ def _decode(corpus: Corpus, sample_rate: int | None) -> None:
         try:
             recording.decoded = cached(recording.audio_file, sample_rate)
             checks.fit_labels_to_length(recording, recording.decoded.duration)
-            checked.fit_to_audio(recording, checks.SLACK_SECONDS)
+            checked.fit_to_length(recording, recording.decoded.duration, checks.SLACK_SECONDS)
         except InputError as error:
             recording.decoded = None
             return error

@@ -52,12 +52,13 @@ def apply(corpus: Corpus, files: Iterable[Path], encoding: str | None, is_whole_
     """Give each recording its checked stretches and its rejected events. `files` may be of any kind."""
     for recording in corpus.recordings:
         recording.segments, recording.rejected = part_rejected(recording.segments)
-    owners = _owners(corpus.recordings)
+    owners = _owners(corpus)
+    tables = {key(each.labels_file.with_suffix("")) for each in corpus.recordings if each.labels_file}
     for path in filter(is_checked_file, files):
         try:
             if owner := owners.get(owner_key(path)):
                 _read_into(owner, path, encoding, corpus)
-            elif is_whole_folder:
+            elif is_whole_folder or owner_key(path) in tables:
                 # Or else the recording that it was meant for would count as checked throughout.
                 raise InputError(f"belongs to no recording. Name it after its audio, as a{MARK}.csv for a.wav.", path)
         except InputError as error:
@@ -66,7 +67,7 @@ def apply(corpus: Corpus, files: Iterable[Path], encoding: str | None, is_whole_
 
 def apply_beside(corpus: Corpus, encoding: str | None) -> None:
     """For recordings that were read on their own, outside their folder."""
-    files = (file for each in corpus.recordings for file in (each.audio_file, each.labels_file))
+    files = (file for each in corpus.recordings for file in (_place(each, corpus), each.labels_file))
     folders = {file.absolute().parent for file in files if file}
     beside = sorted(path for folder in folders for path in folder.glob("[!.]*"))
     apply(corpus, beside, encoding, is_whole_folder=False)
@@ -109,8 +110,7 @@ def check(corpus: Corpus) -> None:
         corpus.warn(message, corpus.root)
 
 
-def fit_to_audio(recording: Recording, slack: float) -> None:
-    duration = recording.audio.duration
+def fit_to_length(recording: Recording, duration: float, slack: float) -> None:
     for rows, file in (recording.checked or [], recording.checked_file), (recording.rejected, None):
         last = max(rows, key=lambda row: row.end, default=None)
         if last and last.end > duration + slack:
@@ -118,8 +118,15 @@ def fit_to_audio(recording: Recording, slack: float) -> None:
             raise InputError(message, file or recording.checked_file or recording.labels_file, last.line)
 
 
-def _owners(recordings: Sequence[Recording]) -> dict[str, Recording]:
+def _place(recording: Recording, corpus: Corpus) -> Path:
+    """Where its audio is or, going by its name, would be."""
+    folder = corpus.root.parent if corpus.root.is_file() else corpus.root
+    return recording.audio_file or folder / recording.name.replace("\\", "/")
+
+
+def _owners(corpus: Corpus) -> dict[str, Recording]:
     """A checked file is named after the audio, or after a label file that is for one recording."""
+    recordings = corpus.recordings
     uses = Counter(recording.labels_file for recording in recordings)
     owners = {}
     for recording in recordings:
@@ -127,7 +134,7 @@ def _owners(recordings: Sequence[Recording]) -> dict[str, Recording]:
             owners[key(recording.labels_file.parent / Path(recording.name).name)] = recording
         if recording.labels_file and uses[recording.labels_file] == 1:
             owners[key(recording.labels_file.with_suffix(""))] = recording
-    return owners | {key(recording.audio_file): recording for recording in recordings if recording.audio_file}
+    return owners | {key(_place(recording, corpus)): recording for recording in recordings}
 
 
 def _read_into(recording: Recording, path: Path, encoding: str | None, corpus: Corpus) -> None:

@@ -39,6 +39,7 @@ class Sounds:
         self._names = frozenset(ending for key in self.by_key for ending in endings(key))
         self._folders = {_upload_key(posixpath.dirname(key)) for key in self.by_key} - {""}
         self._all_stems = {name_key(self._plain_stem(path)) for path in files}
+        self._in_folder: dict[Path, Sounds] = {}
 
     @classmethod
     def beside(cls, path: Path) -> "Sounds":
@@ -71,8 +72,15 @@ class Sounds:
         return self._names | others if others else self._names
 
     def file_for(self, annotation: Annotation, path: Path, is_alone: bool) -> Path | None:
-        """The audio beside a file that is read on its own, outside a corpus."""
-        files = self.files(annotations.stem_of(annotation))
+        """The audio of a file that is read on its own, outside a corpus: where it says, or else beside it."""
+        named = self.root / annotations.without_suffix(annotation.audio_name)
+        is_in_subfolder = self.root.absolute() in named.absolute().parent.parents
+        sounds = self
+        if is_in_subfolder and named.parent.is_dir():
+            if named.parent not in self._in_folder:
+                self._in_folder[named.parent] = Sounds.beside(named)
+            sounds = self._in_folder[named.parent]
+        files = sounds.files(annotations.stem_of(annotation))
         if is_alone and not files:
             files = self.files(self.stem_for(path))
         return next(iter(files), None)

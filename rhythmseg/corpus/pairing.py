@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rhythmseg import annotations
-from rhythmseg.corpus import checked, checks, read_labels, ring
+from rhythmseg.corpus import checked, checks, index, read_labels, ring
 from rhythmseg.corpus.folder import Reading, as_recording
 from rhythmseg.corpus.names import Sounds, endings
 from rhythmseg.corpus.recording import Corpus, Recording
@@ -66,9 +66,17 @@ def read_side(path: Path, reading: Reading) -> Corpus:
         sound = sounds.file_for(annotation, path, is_alone=len(found) == 1)
         corpus.recordings.append(as_recording(corpus, name, sound, path, annotation))
     checked.apply_beside(corpus, reading.encoding)
+    _apply_index_beside(corpus, reading.encoding)
     for recording in corpus.recordings:
         checks.keep_usable_labels(corpus, recording)
     return corpus
+
+
+def _apply_index_beside(corpus: Corpus, encoding: str | None) -> None:
+    """Its warnings are dropped, since it also lists recordings that this one file does not label."""
+    folder = Corpus(corpus.root.parent, recordings=corpus.recordings)
+    index.apply_index(folder, filter(Path.is_file, [folder.root / index.NAME]), encoding)
+    corpus.problems += [problem for problem in folder.problems if problem.severity == "error"]
 
 
 def _key(recording: Recording) -> str:

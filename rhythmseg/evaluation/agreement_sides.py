@@ -69,6 +69,7 @@ def agree(annotators: list[Annotator], kind: str, choice: Any, encoding: str | N
         _refuse_drafts(pairs)
     both = Corpus(first.path, recordings=[recording for pair in pairs for recording in pair])
     checks.check_spellings(both)
+    checked.check(both)
     for recording in both.recordings:
         checks.check_rows(both, recording)
     stop_on_errors(both)
@@ -115,6 +116,7 @@ def _with_one_length(pair: Pair) -> Pair:
         duration = lengths.duration_of(sound)
         for recording in pair:
             checks.fit_labels_to_length(recording, duration)
+            checked.fit_to_length(recording, duration, checks.SLACK_SECONDS)
     return pair
 
 

@@ -39,7 +39,7 @@ def read_sources(
     heard = _recordings_in(audio_folder, encoding) if audio_folder else []
     names = frozenset(ending for recording in heard for ending in endings(_key(recording)))
     reading = Reading(tier, encoding, predictions=True, audio_names=names)
-    corpus = _read_folder(path, reading) if path.is_dir() else _read_table(path, reading)
+    corpus = _read_folder(path, reading) if path.is_dir() else pairing.read_side(path, reading)
     if audio_folder:
         _take_audio(corpus, heard, audio_folder)
     _name_ring_versions(corpus.recordings)
@@ -49,6 +49,7 @@ def read_sources(
     choice = choice or labels.default_choice(corpus.labels)
     group_labels(corpus, choice)
     checks.check_spellings(corpus)
+    checked.check(corpus)
     for recording in corpus.recordings:
         checks.check_rows(corpus, recording)
     stop_on_errors(corpus)
@@ -122,14 +123,6 @@ def _read_folder(root: Path, reading: Reading) -> Corpus:
         corpus.problems = [problem for problem in corpus.problems if problem.file not in outdated]
         corpus.recordings += [_unlabelled(sound, root) for sound in unlabelled]
         index.apply_index(corpus, files, reading.encoding)
-    return corpus
-
-
-def _read_table(table: Path, reading: Reading) -> Corpus:
-    corpus = pairing.read_side(table, reading)
-    indexed = Corpus(table.parent, recordings=corpus.recordings)
-    index.apply_index(indexed, filter(Path.is_file, [table.parent / index.NAME]), reading.encoding)
-    corpus.problems += [problem for problem in indexed.problems if problem.severity == "error"]
     return corpus
 
 
@@ -218,6 +211,7 @@ def _measured(recording: Recording, corpus: Corpus) -> float:
     try:
         duration = lengths.duration_of(recording.audio_file)
         checks.fit_labels_to_length(recording, duration)
+        checked.fit_to_length(recording, duration, checks.SLACK_SECONDS)
     except InputError as error:
         corpus.fail(error)
         return math.inf

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import Any
 
-from rhythmseg.corpus import Corpus, Recording, checks, drafts, group_labels, labels, pairing, stop_on_errors
+from rhythmseg.corpus import Corpus, Recording, checked, checks, drafts, group_labels, labels, pairing, stop_on_errors
 from rhythmseg.errors import InputError, located, some
 from rhythmseg.evaluation import coverage
 from rhythmseg.evaluation.comparison import compare_events, compare_sections, labels_to_score
@@ -29,6 +29,8 @@ def score(
     choice = choice or ("ring13" if truth.is_ring else labels.default_choice(truth.labels))
     for side in sides:
         group_labels(side, choice)
+        if side is truth:
+            checked.check(side)
         if kind == "sections":
             checks.check_overlaps(side, kind)
         stop_on_errors(side)

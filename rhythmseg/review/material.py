@@ -40,5 +40,5 @@ def decoded(recording: Recording, sample_rate: int) -> Recording | None:
         return None
     recording = replace(recording, decoded=audio)
     checks.fit_labels_to_length(recording, audio.duration)
-    checked.fit_to_audio(recording, checks.SLACK_SECONDS)
+    checked.fit_to_length(recording, recording.audio.duration, checks.SLACK_SECONDS)
     return recording
