@@ -1,5 +1,6 @@
 """`find`: the alignment against the textbook recurrence, and the command on tunes and knocks whose places are known."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -249,3 +250,18 @@ def test_the_command_that_trains_the_embedding_writes_weights_that_fit():
 def test_a_gpu_finds_the_same(examples):
     on_cpu, on_gpu = (rhythmseg.find(examples, device).predict("source.wav") for device in ("cpu", "cuda"))
     assert_found(on_gpu, [(each.start, each.end) for each in on_cpu])
+
+
+@pytest.mark.parametrize("output", ["found", "found.csv"])
+def test_an_example_that_is_found_again_is_no_success(output):
+    """The other two labels lie where nothing sounds, and the one real return of the tune is found."""
+    [example] = record("corpus/sub/a.wav", 9, [(1, CALL, 62, 0.4)])
+    [other] = record("corpus/b.wav", 9, [(1, CALL, 65, 0.4)], seed=1)
+    for name, span in ("sub/a", example), ("b", other):
+        Path(f"corpus/{name}.csv").write_text(f"start,end,label\n{span[0]},{span[1]},Call\n6,8,Call\n")
+    ok("find", table(("corpus/sub/a.wav", *example, "Call")), "corpus", "--output", output, "--save", "call.ckpt")
+    ok("predict", "call.ckpt", "corpus", "--output", f"again-{output}")
+    for finds in output, f"again-{output}":
+        scores = json.loads(ok("score", "corpus", finds, "--as", "events", "--json").out)
+        assert (scores["true_count"], scores["found_count"], scores["unscored_examples"]) == (3, 1, 1)
+        assert scores["f1"] == pytest.approx(0.5)

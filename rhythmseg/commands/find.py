@@ -38,4 +38,4 @@ def run(args: Namespace) -> None:
         matcher.save(args.save)
         log.info(f"Saved the examples as {args.save}")
     if args.audio:
-        outputs.predict_files(matcher.predict, args.audio, destination)
+        outputs.predict_files(matcher.predict, args.audio, destination, matcher.examples_in)

@@ -26,4 +26,4 @@ def run(args: Namespace) -> None:
     def segments(audio: Any) -> list:
         return [model.classify(audio)] if args.whole else model.predict(audio, threshold=args.threshold)
 
-    outputs.predict_files(segments, args.audio, destination)
+    outputs.predict_files(segments, args.audio, destination, model.examples_in)

@@ -21,7 +21,7 @@ from rhythmseg.audio import cache
 from rhythmseg.corpus.recording import Recording
 from rhythmseg.errors import InputError, some
 from rhythmseg.files import name_key, write_text
-from rhythmseg.timeline.segments import Segment
+from rhythmseg.timeline.segments import Segment, as_rows
 from rhythmseg.timeline.timing import DECIMALS
 
 LIST_NAME = ".rhythmseg-drafts"
@@ -47,6 +47,7 @@ class DraftList:
         self.labels: dict[str, set[str]] = defaultdict(set)  # And hashes of the labels in it.
         self.telling: set[str] = set()  # Hashes that mark a draft under any name.
         self.confirmed: dict[str, set[str]] = defaultdict(set)  # Labels that a person accepted as they were.
+        self.examples: dict[str, dict[str, list]] = {}  # For each file and its recordings, the rows given to `find`.
         for line in self.path.read_bytes().splitlines() if self.path.is_file() else []:
             with contextlib.suppress(ValueError, LookupError, TypeError):  # A crash may have cut a line off.
                 self._note(json.loads(line))
@@ -55,13 +56,18 @@ class DraftList:
         """Whether the file is, byte for byte, a draft that we wrote."""
         return _hash(file.read_bytes()) in self.contents[name_key(file.name)]
 
-    def write(self, file: Path, text: str, drafts: Sequence[list[Segment]]) -> None:
-        """The list comes first, so that no draft is ever on disk without it."""
+    def write(
+        self, file: Path, text: str, drafts: Sequence[list[Segment]], examples: dict[str, list[Segment]] | None = None
+    ) -> None:
+        """The list comes first, so that no draft is ever on disk without it. `examples` are by the audio's name."""
         hashes = {each for segments in drafts for each in _telling_hashes(segments)}
         _remember([*hashes, _file_hash(file, text.encode())] if text else hashes)
         exact = {_exact_hash(segments) for segments in drafts if segments}
         contents = _hash(text.encode())
-        self._append({"file": file.name, "contents": contents, "labels": sorted(exact), "telling": sorted(hashes)})
+        entry: dict = {"file": file.name, "contents": contents, "labels": sorted(exact), "telling": sorted(hashes)}
+        if examples and any(examples.values()):
+            entry["examples"] = {_audio_key(name): as_rows(own) for name, own in examples.items()}
+        self._append(entry)
         write_text(file, text)
 
     def confirm(self, file: Path, segments: list[Segment]) -> None:
@@ -83,6 +89,7 @@ class DraftList:
         self.contents[name].add(entry["contents"])
         self.labels[name].update(entry["labels"])
         self.telling.update(entry["telling"])
+        self.examples[name] = entry.get("examples", {})
 
 
 def remember(drafts: Sequence[list[Segment]]) -> None:
@@ -133,6 +140,24 @@ def is_draft(segments: list[Segment], file: Path) -> bool:
     if len(segments) <= 2 and file.stat().st_size < LARGEST_PLAIN_DRAFT:
         return listed.is_unchanged(file) or _is_remembered(_file_hash(file, file.read_bytes()))
     return not segments and bool(listed.contents[name]) and listed.is_unchanged(file)  # A row of a large table.
+
+
+def examples_behind(recording: Recording) -> list[Segment]:
+    """Of a draft from `find`: the examples that lie in its own recording."""
+    file = recording.labels_file
+    if not file or file not in recording.sources or not recording.is_draft:
+        return []
+    by_audio = _list_beside(file).examples.get(name_key(file.name), {})
+    if len(by_audio) == 1:  # The file may not say which recording it is for.
+        [rows] = by_audio.values()
+    else:
+        written = recording.sources[file].audio_name
+        rows = by_audio.get(_audio_key(written), [])
+    return [Segment(*row) for row in rows]
+
+
+def _audio_key(name: str) -> str:
+    return name_key(annotations.without_suffix(name))
 
 
 def is_copy_of(segments: list[Segment], output: list[Segment]) -> bool:

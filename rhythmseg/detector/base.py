@@ -102,6 +102,10 @@ class Detector(ABC):
         mean = frames.probabilities.mean(0, dtype=np.float64)
         return Segment(0.0, frames.duration, self.labels[mean.argmax()], round(float(mean.max()), DECIMALS))
 
+    def examples_in(self, sound: AudioFile) -> list[Segment]:
+        """The examples that it was given in this sound, which has been read. Finding those again is no success."""
+        return []
+
     def thresholds_for(self, threshold: float | None) -> Thresholds:
         """The tuned thresholds, or one confidence for all classes if it is given."""
         if threshold is None:

@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -18,6 +18,15 @@ from rhythmseg.progress import log, progress, warn
 from rhythmseg.timeline.segments import Segment
 
 Predict = Callable[[AudioFile], list[Segment]]
+ExamplesIn = Callable[[AudioFile], list[Segment]]
+
+
+@dataclass(frozen=True)
+class Result:
+    """What was found in one recording, and the examples that the detector had been given there."""
+
+    annotation: Annotation
+    examples: list[Segment]
 
 
 class Destination:
@@ -56,24 +65,27 @@ class Destination:
         if _is_beside_its_audio(file) or not self._list_in(file.parent).is_unchanged(file):
             raise InputError("may hold your own labels, which are never replaced. Choose another --output.", file)
 
-    def write(self, file: Path | None, text: str, results: Sequence[Annotation]) -> None:
-        labels = drafts.as_read_back(results, self.format)
+    def write(self, file: Path | None, text: str, results: Sequence[Result]) -> None:
+        labels = drafts.as_read_back([result.annotation for result in results], self.format)
         if file is None:
             drafts.remember(labels)
             sys.stdout.write(text)
         else:
             self.check(file)  # Again, since the file may have been corrected while the model ran.
-            self._list_in(file.parent).write(file, text, labels)
+            examples = {result.annotation.audio_name: result.examples for result in results}
+            self._list_in(file.parent).write(file, text, labels, examples)
 
 
-def predict_files(predict: Predict, inputs: Sequence[Path], destination: Destination) -> None:
+def predict_files(
+    predict: Predict, inputs: Sequence[Path], destination: Destination, examples_in: ExamplesIn = lambda _: []
+) -> None:
     """One bad file does not stop the rest."""
     format_, path = destination.format, destination.path
     if path is None:
         if len(inputs) > 1 or inputs[0].is_dir():
             raise InputError("several files or a folder need somewhere to go. Add --output FOLDER or --output all.csv.")
-        result = _annotate(predict, inputs[0])
-        destination.write(None, format_.write(result), [result])
+        result = _annotate(predict, examples_in, inputs[0], inputs[0].name)
+        destination.write(None, format_.write(result.annotation), [result])
         return
 
     names = _audio_names(inputs)
@@ -85,16 +97,17 @@ def predict_files(predict: Predict, inputs: Sequence[Path], destination: Destina
     for source in progress(names, "Predicting", unit="file"):
         try:
             if destination.is_one_file:
-                results.append(replace(_annotate(predict, source), audio_name=composed(names[source].as_posix())))
+                results.append(_annotate(predict, examples_in, source, names[source].as_posix()))
             else:
                 destination.check(targets[source])
-                result = _annotate(predict, source)
-                destination.write(targets[source], format_.write(result), [result])
+                result = _annotate(predict, examples_in, source, source.name)
+                destination.write(targets[source], format_.write(result.annotation), [result])
         except (InputError, OSError) as error:
             log.error(f"error: {explained(error)}")
             failures += 1
     if results:
-        text = format_.write_many(results) if format_.write_many else format_.write(results[0])
+        found = [result.annotation for result in results]
+        text = format_.write_many(found) if format_.write_many else format_.write(found[0])
         destination.write(path, text, results)
 
     if failures:
@@ -108,10 +121,11 @@ def predict_files(predict: Predict, inputs: Sequence[Path], destination: Destina
         log.info(f"Wrote {len(targets)} files to {path}")
 
 
-def _annotate(predict: Predict, path: Path) -> Annotation:
+def _annotate(predict: Predict, examples_in: ExamplesIn, path: Path, name: str) -> Result:
     sound = AudioFile(path)
     segments = predict(sound)
-    return Annotation(segments, composed(path.name), sound.duration, is_prediction=True, sample_rate=sound.sample_rate)
+    annotation = Annotation(segments, composed(name), sound.duration, is_prediction=True, sample_rate=sound.sample_rate)
+    return Result(annotation, examples_in(sound))
 
 
 def _check_one_file(path: Path, format_: Format, count: int) -> None:

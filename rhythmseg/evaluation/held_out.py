@@ -57,7 +57,7 @@ def held_out(model: Detector, overrides: dict[str, Any], part: str) -> list[Reco
         model.regrouping = _regrouping(model, corpus)
     recover_fingerprints(model.history, model.config.data.root, corpus.recordings)
     refuse_seen(model.history, recordings, part, "Remove them, or leave out data.root to use the model's own split.")
-    log.info(f"Using {len(recordings)} recordings of {corpus.root}")
+    log.info(f"Using {len({recording.name for recording in recordings})} recordings of {corpus.root}")
     return recordings
 
 

@@ -4,6 +4,8 @@ import math
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rhythmseg.corpus import Corpus, Recording, checked, checks, drafts, group_labels, labels, pairing, stop_on_errors
 from rhythmseg.errors import InputError, located, some
 from rhythmseg.evaluation import coverage
@@ -11,7 +13,10 @@ from rhythmseg.evaluation.comparison import compare_events, compare_sections, la
 from rhythmseg.evaluation.scorer import Scorer
 from rhythmseg.evaluation.tally import Scores
 from rhythmseg.progress import log, progress, warn
-from rhythmseg.timeline.intervals import Intervals
+from rhythmseg.timeline.intervals import Intervals, iou
+from rhythmseg.timeline.segments import Segment
+
+SAME_EVENT_IOU = 0.5
 
 
 def score(
@@ -44,6 +49,7 @@ def score(
     if kind == "sections":
         _check_two_classes(truth, pairs)
     _warn_of_mismatches(pairs, truth.labels, found.labels)
+    left_out = _leave_out_examples(pairs, found) if kind == "events" else {}
     scorer = Scorer(labels_to_score([], [recording for pair in pairs for recording in pair]))
     for true, estimated in progress(pairs, "Scoring", unit="file"):
         intervals = Intervals.of(estimated.segments, scorer.labels)
@@ -51,7 +57,31 @@ def score(
             scorer.add(true, compare_sections(intervals, true, scorer.labels))
         else:
             scorer.add(true, compare_events(intervals, true, scorer.labels, candidates=intervals))
-    return scorer.scores() | _unscored(truth, found, pairs, kind)
+    return scorer.scores() | _unscored(truth, found, pairs, kind) | left_out
+
+
+def _leave_out_examples(pairs: list[pairing.Pair], found: Corpus) -> Scores:
+    """`find` always finds its own examples again, so they count on neither side."""
+    count, names = 0, []
+    for true, estimated in pairs:
+        examples = drafts.examples_behind(estimated)
+        for example in examples:
+            label = found.classes.get(example.label, example.label)
+            for side in true, estimated:
+                side.segments = [each for each in side.segments if each.label != label or not _is_at(each, example)]
+        if examples:
+            count += len(examples)
+            names.append(true.name)
+    if not count:
+        return {}
+    caution = "The rest of such a recording is scored, though it is easier than a new one."
+    warn(f"the examples that `find` was given in {some(names)} are not scored ({count} in all). {caution}")
+    return {"unscored_examples": count}
+
+
+def _is_at(event: Segment, place: Segment) -> bool:
+    edges = np.array([event.start, event.end, place.start, place.end])
+    return bool(iou(*edges) >= SAME_EVENT_IOU)
 
 
 def _refuse_drafts(references: list[Recording]) -> None:

@@ -1,7 +1,7 @@
 """A set of examples as a detector."""
 
 import hashlib
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from os import PathLike
@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from rhythmseg import __version__
+from rhythmseg.audio.stream import AudioFile
 from rhythmseg.config import make_config
 from rhythmseg.corpus import Recording
 from rhythmseg.detector.base import Detector, Summarised
@@ -19,7 +20,7 @@ from rhythmseg.detector.decoders import ScoredIntervals
 from rhythmseg.detector.history import History, KnownRecording
 from rhythmseg.detector.windows import Batch, Windowing
 from rhythmseg.errors import some
-from rhythmseg.examples.choosing import examples_in
+from rhythmseg.examples.choosing import Example, examples_in
 from rhythmseg.examples.embedding import HOP, SAMPLE_RATE
 from rhythmseg.examples.features import CONTEXT_SECONDS, Features, Melody, Timbre
 from rhythmseg.examples.judging import judge
@@ -29,6 +30,7 @@ from rhythmseg.examples.templates import Template, make_templates
 from rhythmseg.model import hardware, storage
 from rhythmseg.progress import log
 from rhythmseg.timeline.evidence import Thresholds
+from rhythmseg.timeline.segments import Segment, as_rows
 from rhythmseg.timeline.timing import Grid
 
 WEIGHTS = Path(__file__).with_name("embedding.pt")
@@ -46,6 +48,7 @@ class Matcher(Detector):
         weights: Those of the embedding with which the templates were made.
         source: The folder that the examples came from. `test` and `tune` look there for labelled recordings.
         thresholds, history: As for any detector.
+        places: Where the examples lie, for the digest of each sound that gave any.
     """
 
     margin = CONTEXT_SECONDS * SAMPLE_RATE
@@ -59,6 +62,7 @@ class Matcher(Detector):
         source: str,
         thresholds: Thresholds | None = None,
         history: History | None = None,
+        places: dict[str, list[Segment]] | None = None,
     ) -> None:
         longest = max(template.seconds for template in templates)
         slack = longest / 4
@@ -75,6 +79,7 @@ class Matcher(Detector):
         }
         super().__init__(make_config(settings), ScoredIntervals(labels, windowing, slack), thresholds, history)
         self.templates, self.weights, self.source = templates, weights, source
+        self.places = places or {}
         self.features = _features(weights)
         self.to("cpu")
 
@@ -82,6 +87,9 @@ class Matcher(Detector):
     def compared_by(self) -> dict[str, str]:
         """For each label, either melody or timbre."""
         return {self.labels[template.label]: template.compared_by for template in self.templates}
+
+    def examples_in(self, sound: AudioFile) -> list[Segment]:
+        return self.places.get(sound.digest, [])
 
     def to(self, device: Any) -> Self:
         self.device = torch.device(device)
@@ -135,6 +143,7 @@ class Matcher(Detector):
             "templates": [asdict(template) for template in self.templates],
             "embedding": self.weights,
             "source": self.source,
+            "places": {digest: as_rows(examples) for digest, examples in self.places.items()},
             "thresholds": {name: values.tolist() for name, values in asdict(self.thresholds).items()},
             **self.history.as_stored(),
         }
@@ -148,7 +157,9 @@ class Matcher(Detector):
             templates = [Template(**stored | {"frames": stored["frames"].clone()}) for stored in contents["templates"]]
             weights = {name: tensor.clone() for name, tensor in contents["embedding"].items()}
             thresholds = Thresholds.shared(len(labels), **contents["thresholds"])
-            return cls(labels, templates, weights, contents["source"], thresholds, History.from_stored(contents))
+            history = History.from_stored(contents)
+            places = {digest: [Segment(*row) for row in rows] for digest, rows in contents.get("places", {}).items()}
+            return cls(labels, templates, weights, contents["source"], thresholds, history, places)
 
     def checksum(self) -> str:
         digest = hashlib.sha256()
@@ -185,11 +196,22 @@ def from_recordings(recordings: Sequence[Recording], source: Path, device: str |
     used = {example.recording.audio.digest: example.recording for example in marked}
     known = [replace(KnownRecording.of(recording), split="train", inherited=True) for recording in used.values()]
     folder = source if source.is_dir() else source.parent
-    matcher = Matcher(labels, templates, weights, str(folder.absolute()), history=History(None, known))
+    matcher = Matcher(
+        labels, templates, weights, str(folder.absolute()), history=History(None, known), places=_places(marked)
+    )
     for name in "melody", "timbre":
         if own := [label for label, compared_by in matcher.compared_by.items() if compared_by == name]:
             log.info(f"Searching by {name} for {some(own, 10)}")
     return matcher.to(target)
+
+
+def _places(examples: list[Example]) -> dict[str, list[Segment]]:
+    places = defaultdict(list)
+    for example in examples:
+        if not example.is_rejected:
+            place = Segment(float(example.start), float(example.end), example.label)
+            places[example.recording.audio.digest].append(place)
+    return dict(places)
 
 
 def _features(weights: dict[str, torch.Tensor]) -> dict[str, Features]:
