@@ -79,11 +79,11 @@ def test_the_review_sounds_and_saves(firefox):
 
 
 def test_a_reports_linked_sound_keeps_time(firefox, our_event_run, finds):  # noqa: F811
-    finds((198.2, 199.8, "Forge", 0.9))
+    finds((350.3, 351.8, "Forge", 0.9))
     write_clock(Path("a.mp3"), 400)
     ok("report", our_event_run, "a.mp3", "--sound", "link")
     firefox.driver.navigate(Path("a.html").absolute().as_uri())
     firefox.driver.find_element(By.ID, "zoom-in").click()
     firefox.run(f"{LISTENER}; tapPlayer()")
     firefox.driver.find_element(By.ID, "next").click()
-    assert firefox.wait_for("heard.length >= 2 && heard.slice(0, 2)") == [98, 99]
+    assert firefox.wait_for("heard.length >= 2 && heard.slice(0, 2)") == [50, 51]

@@ -164,15 +164,15 @@ def test_a_disagreement_is_one_however_the_reference_is_cut_into_rows(row_second
     ("suffix", "linked"), [(".mp3", "a.sound.webm"), (".aiff", "a.sound.webm"), (".flac", "a.flac")]
 )
 def test_a_linked_recording_sounds_at_the_time_that_is_clicked(suffix, linked, our_event_run, finds, visit):
-    seconds = 400 if suffix == ".mp3" else 20
-    finds((seconds / 2 - 1.8, seconds / 2 - 0.2, "Forge", 0.9))
+    seconds, start = (400, 350) if suffix == ".mp3" else (20, 10)  # Given this MP3 itself, Chromium plays second 349.
+    finds((start + 0.3, start + 1.8, "Forge", 0.9))
     write_clock(Path(f"a{suffix}"), seconds)
     assert linked in ok("report", our_event_run, f"a{suffix}", "--sound", "link").err
     page = visit("a.html")
     page.click("#zoom-in")
     page.evaluate(f"() => {{ {LISTENER}; tapPlayer() }}")
     page.click("#next")
-    assert heard(page, 2) == [(seconds / 2 - 2) % 100, (seconds / 2 - 1) % 100]
+    assert heard(page, 2) == [start % 100, start % 100 + 1]
 
 
 def test_a_linked_file_that_was_replaced_is_not_played_and_a_users_file_is_never_replaced(our_event_run, finds, visit):

@@ -130,6 +130,7 @@ async function refreshCorpus({ startsAfresh = false } = {}) {
   }
   state.corpus = corpus;
   state.queue = [...kept, ...fresh];
+  if (startsAfresh) state.place = null;
   noteLabels(corpus.labels.map((label) => label.name));
   showPanels();
 }

@@ -35,7 +35,7 @@ function showQueue() {
   byId("next").disabled = !rows.length;
   byId("queue-empty").hidden = rows.length > 0;
   byId("queue-empty").textContent = state.numbered.length
-    ? "No proposals are waiting. “Find more like this” and “Train again” bring new ones."
+    ? "No proposals are waiting. “Find more like this” and “Train again” bring new ones, for time that is not yet checked."
     : "No proposals yet. Drag over an example in the spectrogram, label it, and press “Find more like this”.";
 }
 

@@ -54,6 +54,7 @@ addEventListener("beforeunload", (event) => state.isSaving && event.preventDefau
 async function start() {
   showHistory();
   showPlayhead();
+  await followJob();
   await refreshCorpus();
   if (state.queue.length) {
     await goTo(state.queue[0], false); // A browser plays nothing before the first key or click.
@@ -62,7 +63,6 @@ async function start() {
     state.tab = "recordings";
     await browse(state.corpus.recordings[0].name);
   }
-  await followJob();
 }
 
 start();

@@ -9,6 +9,7 @@ const disagreements = (data.disagreements ?? []).map((each) => ({ ...each, given
 const used = new Set([...found, ...reference].map((each) => each.label));
 const usedLabels = data.labels.filter((label) => used.has(label));
 const unchecked = new Map(data.checked?.map((pairs, index) => [data.labels[index], gapsBetween(pairs, data.duration)]));
+if (data.checked) unchecked.set(null, gapsBetween(data.checked.flat(), data.duration));
 const isPartlyChecked = [...unchecked.values()].flat().some(([start, end]) => end - start > 0.01);
 
 const state = { label: "", least: 0, page: 0 };
