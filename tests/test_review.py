@@ -193,6 +193,21 @@ def test_a_disk_that_fills_at_any_step_loses_nothing_and_leaves_a_corpus_that_re
     assert failing >= 2
 
 
+def test_checking_alone_leaves_label_files_alone_and_never_makes_more_time_checked():
+    many_in_one_table()
+    tab = Tab()
+    tab.decide("a.wav", "uncheck", new=(2, 4, "*"))
+    assert files() == ["a.checked.csv", "all.csv"]
+    tab.decide("c.wav", "uncheck", new=(0, 4, "*"))
+    assert on_disk() == {"a.wav": ([(0, 1, "x")], [], [(0, 2, "*")]), "b.wav": ([(1, 2, "y")], [], None)}
+
+
+def test_rejections_in_a_label_file_are_kept_once():
+    add_recording(ROOT, "a", f"{HEADER}0,1,x\n1,2,!x\n", seconds=4)
+    Tab().decide("a.wav", "uncheck", new=(2, 4, "*"))
+    assert on_disk() == {"a.wav": ([(0, 1, "x")], [(1, 2, "x")], [(0, 2, "*")])}
+
+
 def test_a_draft_is_only_proposed_and_is_a_persons_labels_once_each_row_is_accepted():
     draft(".txt")
     tab = Tab()

@@ -37,10 +37,9 @@ class Saver:
         self.draft_lists: dict[Path, drafts.DraftList] = {}
 
     def save(self, recording: Recording, before: Sheet, after: Sheet, keeps_file: bool) -> Recording:
-        """Returns the recording as it now is on disk. It must have no source but its own file: see `convert`."""
+        """Returns the recording as it now is on disk. `convert` comes first, where that is needed."""
         labels_file = self.own_file(recording)
         checked_file = self.checked_file(recording)
-        has_labels_file = labels_file in recording.sources
         other_tiers = self._other_tiers(recording)
         if not (keeps_file or other_tiers or any(after.rows.values())):
             self._remove(labels_file)
@@ -51,10 +50,11 @@ class Saver:
         stays_whole = before.is_whole and after.checked == before.checked and not after.rejected
         if not stays_whole:
             self._write(checked_file, self._encoded(checked.as_text(_checked_in_both(before, after), after.rejected)))
-        needs_labels_file = not has_labels_file and (after.segments or after.checked)
-        if needs_labels_file or after.segments != before.segments or (has_labels_file and before.rejected):
+        needs_labels_file = after.checked and not recording.sources
+        if needs_labels_file or _changes_labels(recording, before, after):
             self._write_labels(recording, after.segments, labels)
-            recording = replace(recording, labels_file=labels_file, sources={labels_file: self._source(recording)})
+            source = replace(self._source(recording), segments=after.segments)
+            recording = replace(recording, labels_file=labels_file, sources={labels_file: source})
         if stays_whole:
             return replace(recording, segments=after.segments, rejected=[])
         self._write(checked_file, self._encoded(checked.as_text(after.checked, after.rejected)))
@@ -66,10 +66,12 @@ class Saver:
             checked_file=checked_file,
         )
 
-    def needs_converting(self, recording: Recording) -> bool:
+    def needs_converting(self, recording: Recording, before: Sheet, after: Sheet) -> bool:
+        """A change of the checked time alone leaves a person's file as it is."""
         has_other_sources = any(path != self.own_file(recording) for path in recording.sources)
         names_files = any(source.audio_name for source in recording.sources.values())
-        return recording.is_draft or has_other_sources or names_files
+        is_rewritten = _changes_labels(recording, before, after) or not any(after.rows.values())
+        return recording.is_draft or (is_rewritten and (has_other_sources or names_files))
 
     def convert(self, recording: Recording, corpus: Corpus) -> None:
         """Move a recording's labels to its own file, and a draft to the proposals. The corpus must then be read again.
@@ -177,6 +179,12 @@ class Saver:
                     file.write(data)
             if copy.read_bytes() == data:
                 return
+
+
+def _changes_labels(recording: Recording, before: Sheet, after: Sheet) -> bool:
+    """Rejections that stand in the label file move to the checked file, or they would be read twice."""
+    rows = (row for source in recording.sources.values() for row in source.segments)
+    return after.segments != before.segments or any(row.label.startswith(checked.REJECTED) for row in rows)
 
 
 def _checked_in_both(before: Sheet, after: Sheet) -> list[Segment]:

@@ -147,7 +147,7 @@ class Workspace:
     def _save(self, name: str, before: Sheet, after: Sheet) -> None:
         recording = self.recordings[name]
         self._refuse_ambiguous(recording)
-        if self.saver.needs_converting(recording):
+        if self.saver.needs_converting(recording, before, after):
             self._read()  # A table for many recordings holds more than this one, and any of those may have changed.
             if self.sheet(name).version != before.version:
                 raise Outdated
