@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 from measure import OURS, RATE, make_audio
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import CDPSession, Page, sync_playwright
 
 FILES, LABELS, MINUTES = 1000, 50, 180
 LABELS_A_MINUTE, PROPOSALS_A_MINUTE = 15, 30
@@ -101,17 +101,30 @@ def waits(page: Page, times: int, act) -> str:
     return f"median {np.median(found):.0f} ms, 90% under {np.quantile(found, 0.9):.0f} ms, worst {max(found):.0f} ms"
 
 
+def cpu_seconds(session: CDPSession, server: subprocess.Popen) -> np.ndarray:
+    """Of the server and of the page's own thread, so far. Unlike waits, these hold on a busy machine. Linux only."""
+    user, system = Path(f"/proc/{server.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    metrics = {each["name"]: each["value"] for each in session.send("Performance.getMetrics")["metrics"]}
+    return np.array([(int(user) + int(system)) / os.sysconf("SC_CLK_TCK"), metrics["ThreadTime"]])
+
+
 def measure(page: Page, root: Path) -> None:
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable")
     began = time.perf_counter()
     command = [sys.executable, *OURS, "review", str(root), "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             page.goto(server.stdout.readline().strip())
             print("From the command to the first proposal on screen:", seconds_until_drawn(page, None, began))
+            opening = cpu_seconds(session, server)
+            print("  CPU seconds of the server and the page:", opening.round(2))
             print("Open proposals:", page.inner_text("#queue-length"))
             page.keyboard.press("r")
             deciding = waits(page, DECISIONS, lambda number: page.keyboard.press("ax"[number % 2]))
             print("From a decision's key to the next sound:", deciding)
+            each = (cpu_seconds(session, server) - opening) / DECISIONS
+            print("  CPU seconds for each, with playing, fetching ahead and ordering the queue:", each.round(3))
             jumping = waits(page, JUMPS, lambda number: page.locator("#queue tr").nth(-1 - 3 * number).click())
             print("From a click far down the queue to its sound:", jumping)
             print("Opening three hours of MP3, the first time:", open_recording(page, "broadcast.mp3"))

@@ -78,6 +78,5 @@ function playOrPause() {
 
 function showPlayhead() {
   timeline.movePlayhead(player.time);
-  byId("clock").textContent = clock(player.time, 1);
-  byId("play").textContent = player.isPlaying ? "Pause" : "Play";
+  showTransport(player.time, player.isPlaying);
 }

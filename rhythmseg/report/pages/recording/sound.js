@@ -22,8 +22,7 @@ function showPlayhead() {
     stopAt = Infinity;
   }
   timeline.movePlayhead(player.currentTime);
-  byId("clock").textContent = clock(player.currentTime, 1);
-  byId("play").textContent = player.paused ? "Play" : "Pause";
+  showTransport(player.currentTime, !player.paused);
 }
 
 function follow() {

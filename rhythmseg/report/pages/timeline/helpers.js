@@ -41,6 +41,14 @@ function tableRow(cells, isCurrent, onclick) {
   return row;
 }
 
+// It is called for each frame, and setting the same text again would lay the page out again.
+function showTransport(time, isPlaying) {
+  const texts = { clock: clock(time, 1), play: isPlaying ? "Pause" : "Play" };
+  for (const [id, text] of Object.entries(texts)) {
+    if (byId(id).textContent !== text) byId(id).textContent = text;
+  }
+}
+
 // Runs `actions[name]` for the button with that id, and for the keys that `keys` gives that name.
 function bindActions(actions, keys) {
   for (const [name, action] of Object.entries(actions)) {

@@ -14,9 +14,9 @@ class Painter {
 
   paint() {
     const { timeline, pen } = this, { canvas } = timeline;
-    canvas.width = canvas.clientWidth * devicePixelRatio;
-    canvas.height = canvas.clientHeight * devicePixelRatio;
-    pen.scale(devicePixelRatio, devicePixelRatio);
+    const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((size) => Math.round(size * devicePixelRatio));
+    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     pen.font = `11px ${getComputedStyle(canvas).fontFamily}`;
     pen.textBaseline = "middle";
     this.fill("#fff", 0, 0, timeline.width, canvas.clientHeight);
@@ -52,7 +52,7 @@ class Painter {
       this.pictures.set(key, null);
       const arrive = (picture) => {
         this.pictures.set(key, picture);
-        this.timeline.draw();
+        if (this.isIncomplete) this.timeline.draw();
       };
       recording.tile(scale, number).then(arrive, () => this.pictures.delete(key));
     }
@@ -63,8 +63,10 @@ class Painter {
     const { timeline } = this, { recording, spectrumTop } = timeline;
     const height = timeline.lanesTop - spectrumTop;
     this.fill("#000004", GUTTER, spectrumTop, timeline.plotWidth, height);
+    this.isIncomplete = false;
     for (const tile of timeline.tilesFor(timeline)) {
       const picture = this.picture(recording, tile);
+      this.isIncomplete ||= !picture;
       if (!picture) continue;
       const left = timeline.xAt(tile.start);
       const right = timeline.xAt(tile.start + picture.width * recording.scales[tile.scale].columnSeconds);
@@ -158,6 +160,25 @@ class Painter {
     });
   }
 
+  // Every item of the recording. There may be thousands, so it is drawn again only when they change.
+  miniature() {
+    const { items, plotWidth, recording } = this.timeline;
+    const width = Math.round(plotWidth * devicePixelRatio), scale = width / recording.duration;
+    if (this.drawn?.items === items && this.drawn.canvas.width === width) return this.drawn.canvas;
+    const canvas = element("canvas", { width, height: OVERVIEW }), pen = canvas.getContext("2d");
+    const lastPixels = {};
+    for (const { start, end, label, look } of items) {
+      const left = Math.round(start * scale), right = Math.round(end * scale);
+      if (look === "rejected" || lastPixels[look] === left + right) continue;
+      lastPixels[look] = left + right;
+      const colour = look === "wrong" ? "#000000" : colourOf(label);
+      pen.fillStyle = look === "solid" ? colour : `${colour}70`;
+      pen.fillRect(left, look === "solid" ? 5 : 14, Math.max(1, right - left), 7);
+    }
+    this.drawn = { items, canvas };
+    return canvas;
+  }
+
   overview() {
     const { timeline } = this, { duration } = timeline.recording;
     const xAt = (time) => GUTTER + (time / duration) * timeline.plotWidth;
@@ -167,16 +188,7 @@ class Painter {
       const [left, width] = span(start, end, 0);
       this.fill(this.hatching, left, 0, width, OVERVIEW);
     }
-    const reached = new Map(); // Of thousands of items, many fall on a pixel that has been drawn.
-    for (const item of timeline.items) {
-      const [left, width] = span(item.start, item.end, 1);
-      const pixels = `${Math.round(left)} ${Math.round(left + width)}`;
-      if (item.look === "rejected" || reached.get(item.look) === pixels) continue;
-      reached.set(item.look, pixels);
-      const colour = item.look === "wrong" ? "#000000" : colourOf(item.label);
-      if (item.look === "solid") this.fill(colour, left, 5, width, 8);
-      else this.fill(`${colour}70`, left, 14, width, 7);
-    }
+    this.pen.drawImage(this.miniature(), GUTTER, 0, timeline.plotWidth, OVERVIEW);
     this.fill(LINE, 0, OVERVIEW - 1, timeline.width, 1);
     const [left, width] = span(timeline.from, timeline.to, 4);
     this.fill(`${ACCENT}18`, left, 1, width, OVERVIEW - 3);
