@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import numpy as np
 import soundfile
 from conftest import COMMAND
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 SCREEN = {"width": 1280, "height": 800}
@@ -54,6 +54,7 @@ def chromium():
     program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
     is_root = hasattr(os, "geteuid") and os.geteuid() == 0
     arguments = [*OFFLINE, "--allow-file-access-from-files"]  # So that a test can listen to a linked file.
+    expect.set_options(timeout=30_000)  # Other tests may be keeping every core busy.
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=arguments, chromium_sandbox=not is_root)
 

@@ -35,7 +35,7 @@ def reviewing(browser):  # noqa: F811
         with serving(ROOT, *options) as server:
             page.on("request", lambda request: request.url.startswith(server.url) or faults.append(request))
             page.goto(server.url)
-            expect(page.locator("#curtain")).to_be_hidden(timeout=30_000)
+            expect(page.locator("#curtain")).to_be_hidden()
             yield page, server
             page.close()
         assert not faults

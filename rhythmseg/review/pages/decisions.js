@@ -25,10 +25,10 @@ async function save(decision, words) {
     countLabels(answer.removed.segments, -1);
     return answer;
   } catch (error) {
-    showStatus("Not saved.");
-    showFault(error);
     if (state.chosen?.role === "label") choose(asChosen("label", state.chosen.row));
     await reloadSheet().catch(() => {});
+    showStatus("Not saved.");
+    showFault(error);
     return null;
   } finally {
     state.isSaving = false;
