@@ -1,7 +1,6 @@
 """What nobody checked is never a negative."""
 
 import csv
-import json
 from pathlib import Path
 
 import numpy as np
@@ -191,7 +190,7 @@ def table_of_two_folders(has_audio=True):
 
 
 def as_json(*arguments):
-    return json.loads(ok(*arguments, "--json").out)
+    return ok(*arguments, "--json").json
 
 
 @pytest.mark.parametrize("has_audio", [True, False])

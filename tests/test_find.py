@@ -1,6 +1,5 @@
 """`find`: the alignment against the textbook recurrence, and the command on tunes and knocks whose places are known."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -262,6 +261,6 @@ def test_an_example_that_is_found_again_is_no_success(output):
     ok("find", table(("corpus/sub/a.wav", *example, "Call")), "corpus", "--output", output, "--save", "call.ckpt")
     ok("predict", "call.ckpt", "corpus", "--output", f"again-{output}")
     for finds in output, f"again-{output}":
-        scores = json.loads(ok("score", "corpus", finds, "--as", "events", "--json").out)
+        scores = ok("score", "corpus", finds, "--as", "events", "--json").json
         assert (scores["true_count"], scores["found_count"], scores["unscored_examples"]) == (3, 1, 1)
         assert scores["f1"] == pytest.approx(0.5)
