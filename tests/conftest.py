@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import soundfile
 import torch
+from filelock import FileLock
 from hypothesis import settings
 
 from rhythmseg import cli
@@ -105,7 +106,32 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def pansori(tmp_path_factory):
+def made_once(tmp_path_factory):
+    """Gives a folder that `make` has filled. Workers that run side by side share it, which saves minutes."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+    def folder(name, make):
+        with FileLock(shared / f"{name}.lock"):
+            if not (shared / f"{name}.done").exists():
+                make(shared / name)
+                (shared / f"{name}.done").touch()
+        return shared / name
+
+    return folder
+
+
+def six_performers(perform):
+    return lambda folder: demo.write_corpus(folder, perform, performers=6, takes=1)
+
+
+def trained(config, corpus, *settings):
+    arguments = ["fit", "--config", config, f"data.root={corpus}", "trainer.accelerator=cpu", *settings]
+    return lambda folder: ok(*arguments, f"run_dir={folder}")
+
+
+@pytest.fixture(scope="session")
+def pansori(made_once):
     """Six performers, with the demo's sections cut to four seconds each."""
 
     def perform(performer, rng):
@@ -113,47 +139,35 @@ def pansori(tmp_path_factory):
         parts = [samples[round(each.start * 16_000) :][: 4 * 16_000] for each in sections]
         return np.concatenate(parts), [Segment(4 * at, 4 * at + 4, each.label) for at, each in enumerate(sections)]
 
-    demo.write_corpus(folder := tmp_path_factory.mktemp("pansori"), perform, performers=6, takes=1)
-    return folder
+    return made_once("pansori", six_performers(perform))
 
 
 @pytest.fixture(scope="session")
-def motifs(tmp_path_factory):
-    demo.write_corpus(folder := tmp_path_factory.mktemp("motifs"), demo_motifs.perform, performers=6, takes=1)
-    return folder
+def motifs(made_once):
+    return made_once("motifs", six_performers(demo_motifs.perform))
 
 
 @pytest.fixture(scope="session")
-def section_run(pansori, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("sections") / "run"
-    settings = [*QUICK, "data.batch_size=4", "trainer.max_steps=120"]
-    ok("fit", "--config", "deeplab", f"data.root={pansori}", f"run_dir={folder}", *settings)
-    return folder
+def section_run(pansori, made_once):
+    return made_once("deeplab", trained("deeplab", pansori, *QUICK, "data.batch_size=4", "trainer.max_steps=120"))
 
 
 @pytest.fixture(scope="session")
-def our_event_run(motifs, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("ours") / "run"
-    settings = ["window.training=7", "data.batch_size=4", "trainer.max_steps=250", "trainer.accelerator=cpu"]
-    ok("fit", "--config", "events", f"data.root={motifs}", f"run_dir={folder}", *settings)
-    return folder
+def our_event_run(motifs, made_once):
+    settings = ["window.training=7", "data.batch_size=4", "trainer.max_steps=250"]
+    return made_once("events", trained("events", motifs, *settings))
 
 
 @pytest.fixture(scope="session")
-def our_section_run(tmp_path_factory):
-    demo.write_corpus(corpus := tmp_path_factory.mktemp("pansori"), demo_pansori.perform, performers=6, takes=1)
-    folder = tmp_path_factory.mktemp("ours") / "run"
-    settings = ["window.training=10", "data.batch_size=4", "trainer.max_steps=200", "trainer.accelerator=cpu"]
-    ok("fit", "--config", "sections", f"data.root={corpus}", f"run_dir={folder}", *settings)
-    return folder
+def our_section_run(made_once):
+    corpus = made_once("long-pansori", six_performers(demo_pansori.perform))
+    settings = ["window.training=10", "data.batch_size=4", "trainer.max_steps=200"]
+    return made_once("sections", trained("sections", corpus, *settings))
 
 
 @pytest.fixture(scope="session")
-def event_run(motifs, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("events") / "run"
-    settings = ["data.batch_size=8", "trainer.max_steps=200", "trainer.accelerator=cpu"]
-    ok("fit", "--config", "yolo", f"data.root={motifs}", f"run_dir={folder}", *settings)
-    return folder
+def event_run(motifs, made_once):
+    return made_once("yolo", trained("yolo", motifs, "data.batch_size=8", "trainer.max_steps=200"))
 
 
 # Settings for `--config framewise` that train in a second, on the corpus of `tones`.

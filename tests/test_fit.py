@@ -96,6 +96,7 @@ def test_predicted_files_score_as_the_run_did(kind, section_run, event_run, pans
         return ok("score", corpus, "found", "--as", kind, "--partial", "--json").json
 
     found = scores()
+    assert found.pop("unscored_recordings") == 5
     if kind == "events":
         found |= {name: value for name, value in scores("--threshold", 0).items() if name.startswith("map")}
     assert {f"test/{name}": value for name, value in found.items()}.items() <= metrics(folder).items()
@@ -257,7 +258,7 @@ def test_only_the_annotated_stretch_is_scored():
     Path("true/recordings.csv").write_text("file,start,end\nx.wav,1.5,5\n")
     assert ok("score", "true", "found", "--as", "events", "--json").json["f1"] == 1
     assert ok("score", "true", "found", "--as", "sections", "--json").json["iou"] == 1
-    assert ok("score", "true/x.csv", "found/x.csv", "--as", "events", "--json").json["f1"] == 0.5
+    assert ok("score", "true/x.csv", "found/x.csv", "--as", "events", "--json").json["f1/a"] == 0.5
 
 
 def test_compare_pools_seeds_and_flags_other_data(pansori):

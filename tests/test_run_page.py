@@ -67,7 +67,9 @@ def test_of_equal_scores_the_later_step_is_kept_and_patience_counts_from_the_fir
     model = SimpleNamespace(task=SimpleNamespace(monitored=["f1"]), state_dict=lambda: {"weight": weight})
     for trainer.global_step, score in (10, 0.9), (20, 0.9), (30, 0.5):
         trainer.sanity_checking = False
-        best.on_validation_end(trainer, SimpleNamespace(model=model, scores={"f1": score}))
+        best.on_validation_end(
+            trainer, SimpleNamespace(scored_model=SimpleNamespace(model=model), scores={"f1": score})
+        )
     assert (best.step, best.kept_step, trainer.should_stop) == (10, 20, True)
 
 
