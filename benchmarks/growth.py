@@ -68,7 +68,7 @@ def jobs(model: Path, corpus: Path, folder: Path) -> dict[str, Callable[[int], C
         (other := folder / f"tuning{n}").mkdir()
         for number, path in enumerate(sorted(corpus.glob("*.flac"))[:n]):
             samples, rate = soundfile.read(path)
-            soundfile.write(other / f"{number}.wav", samples / 2, rate)  # The model refuses audio that it has met.
+            soundfile.write(other / f"{number}.wav", samples, rate * 9 // 10)  # Slower, or it would be a copy.
             shutil.copy(path.with_suffix(".csv"), other / f"{number}.csv")
         return python(*OURS, "tune", model, f"data.root={other}", "--dry-run")
 

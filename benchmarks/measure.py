@@ -11,6 +11,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+import soundfile
 
 from rhythmseg.audio.stream import AudioFile
 
@@ -46,17 +47,27 @@ def _endless(corpus: Path) -> Iterator[np.ndarray]:
             yield from filter(len, AudioFile(path).blocks(RATE))
 
 
+def _stereo(corpus: Path, seconds: float) -> Iterator[np.ndarray]:
+    left = round(seconds * RATE)
+    for block in _endless(corpus):
+        yield np.stack([block[:left], 0.8 * block[:left]])
+        left -= len(block)
+        if left <= 0:
+            return
+
+
 def make_audio(path: Path, corpus: Path, seconds: float) -> Path:
     """A corpus's recordings, one after the other and over again, in 44.1 kHz stereo."""
-    left = round(seconds * RATE)
+    if path.suffix != ".m4a":  # PyAV 19.2 cannot finish a long MP3.
+        with soundfile.SoundFile(path, "w", RATE, channels=2) as sound:
+            for block in _stereo(corpus, seconds):
+                sound.write(block.T)
+        return path
     with av.open(path, "w") as file:
-        codec = {".wav": "pcm_s16le", ".mp3": "libmp3lame", ".m4a": "aac"}[path.suffix]
-        stream = file.add_stream(codec, RATE, {"compression_level": "9", "aac_coder": "fast"}, layout="stereo")
-        for block in _endless(corpus):
-            frame = av.AudioFrame.from_ndarray(np.stack([block[:left], 0.8 * block[:left]]), "fltp", "stereo")
+        stream = file.add_stream("aac", RATE, {"aac_coder": "fast"}, layout="stereo")
+        for block in _stereo(corpus, seconds):
+            frame = av.AudioFrame.from_ndarray(block, "fltp", "stereo")
             frame.sample_rate = RATE
             file.mux(stream.encode(frame))
-            if (left := left - frame.samples) == 0:
-                break
         file.mux(stream.encode(None))
     return path

@@ -119,9 +119,10 @@ class Learner(LightningModule):
         data = self.trainer.datamodule  # type: ignore[attr-defined]
         if stage == TrainerFn.FITTING and isinstance(data, CorpusDataModule):
             guards.check_targets(data.task, self.model.task)
-            self._remember([KnownRecording.of(recording) for recording in data.corpus.recordings])
-            self.training_recordings = data.corpus.part("train")
-            self.validation_recordings = data.corpus.part("val")
+            train, val = data.corpus.part("train"), data.corpus.part("val")
+            if train != self.training_recordings or val != self.validation_recordings:
+                self._remember([KnownRecording.of(recording) for recording in data.corpus.recordings])
+            self.training_recordings, self.validation_recordings = train, val
 
     def on_train_start(self) -> None:
         """Loaders may also be given with no DataModule, or by a subclass of one."""
@@ -238,13 +239,15 @@ class Learner(LightningModule):
         return {name: score.item() for metric in self.metrics.values() for name, score in metric.compute().items()}  # type: ignore[operator]
 
     def _log_scores(self, part: str) -> None:
-        """While training goes on, callbacks can watch each class's scores, but loggers get only the overall ones."""
+        """Hundreds of scores would slow training down, so there a class's own is logged only if it is monitored."""
+        monitored = {getattr(callback, "monitor", None) for callback in self.trainer.callbacks}  # type: ignore[attr-defined]
         for name, score in self.scores.items():
+            if self._is_fitting and "/" in name and f"{part}/{name}" not in monitored:
+                continue
             self.log(
                 f"{part}/{name}",
                 float(score),
                 prog_bar=name in self.model.task.monitored,
-                logger=False if "/" in name and self._is_fitting else None,
                 sync_dist=True,
                 reduce_fx="max",  # The metrics have been pooled already, so every process has the same value.
             )
