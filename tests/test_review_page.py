@@ -1,5 +1,6 @@
 """The review page, served by the real command and driven in headless Chromium."""
 
+import re
 from collections import Counter
 from contextlib import contextmanager
 
@@ -155,3 +156,30 @@ def test_one_example_finds_more_and_training_can_be_cancelled(reviewing, motifs)
         expect(page.locator("#status")).to_contain_text("Training was cancelled")
         assert page.inner_text("#queue-length") == waiting
         assert on_disk() == {"a.wav": (near((example.start, example.end, label)), [], [])}
+
+
+def test_a_double_click_or_a_hasty_key_never_decides_the_next_proposal(reviewing):
+    add_recording(ROOT, "a", None, seconds=10)
+    propose(*(f"a.wav,{start},{start + 1},x,0.5" for start in (0, 2, 4, 6)))
+    with reviewing() as (page, _):
+        page.click("#accept")
+        expect(page.locator("#status")).to_contain_text("Saved: accepted")
+        expect(page.locator("#chosen")).to_contain_text("proposed")
+        heard_last = int(re.search(r"00:(\d\d)", page.inner_text("#chosen"))[1])
+        page.mouse.down(click_count=2)
+        page.mouse.up(click_count=2)
+        assert page.inner_text("#status") != "Saving…"
+
+        held_back = []  # A large corpus answers slowly.
+        page.route("**/corpus?*", lambda route: held_back.append(route))
+        page.keyboard.press("l")
+        page.fill("#label-name", "typed")
+        page.keyboard.press("Enter")
+        page.wait_for_timeout(200)
+        page.keyboard.press("ArrowDown")
+        assert held_back
+        page.unroute("**/corpus?*")
+        expect(page.locator("#status")).to_contain_text("Saved: accepted typed")
+        labels = on_disk()["a.wav"][0]
+        assert len(labels) == 2
+        assert (heard_last, heard_last + 1, "typed") in labels

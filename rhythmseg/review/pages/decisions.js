@@ -98,10 +98,12 @@ function requeue(queued) {
 const placeOf = (row) => `${row.label} at ${clock(row.start, 1)}`;
 const chosenAs = (label) => ({ start: state.chosen.start, end: state.chosen.end, label });
 
-// An action that needs something of one of these roles to be chosen. A key that is held down decides only once.
+// An action that needs something of one of these roles to be chosen.
+// A key that is held down, or a double click, decides only once: the next proposal has not been heard.
 function on(roles, action) {
   return (event) => {
-    if (roles.includes(state.chosen?.role) && !event?.repeat && !state.isSaving) return action(state.chosen);
+    const isRepeated = event?.repeat || event?.detail > 1;
+    if (roles.includes(state.chosen?.role) && !isRepeated && !state.isSaving) return action(state.chosen);
   };
 }
 
@@ -151,18 +153,29 @@ function askForLabel() {
   refreshCorpus().then(showIfLabelIsNew, showFault);
 }
 
-async function useTypedLabel() {
-  const label = typedLabel();
-  if (!label) return;
+// The dialog stays open while the server is asked, or a key could move on and the label would go to another item.
+async function useTypedLabel(event) {
+  event.preventDefault();
+  const label = typedLabel(), dialog = byId("label-dialog"), input = byId("label-name");
+  if (!label || input.readOnly) return;
+  input.readOnly = true;
+  try {
+    await prepareFor(label);
+    if (dialog.open) labelAs(label)();
+  } finally {
+    input.readOnly = false;
+    dialog.close();
+  }
+}
+
+async function prepareFor(label) {
   await refreshCorpus();
   showIfLabelIsNew();
-  if (!byId("new-label").hidden && byId("not-looked-for").checked) {
-    showStatus("Saving…");
-    await ask("limit_checked_time", {}, { label });
-    sheetsAhead.clear();
-    await reloadSheet();
-  }
-  await labelAs(label)();
+  if (byId("new-label").hidden || !byId("not-looked-for").checked) return;
+  showStatus("Saving…");
+  await ask("limit_checked_time", {}, { label });
+  sheetsAhead.clear();
+  await reloadSheet();
 }
 
 const decisionActions = {

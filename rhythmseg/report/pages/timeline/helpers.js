@@ -52,7 +52,7 @@ function showTransport(time, isPlaying) {
 // Runs `actions[name]` for the button with that id, and for the keys that `keys` gives that name.
 function bindActions(actions, keys) {
   for (const [name, action] of Object.entries(actions)) {
-    if (byId(name)) byId(name).onclick = () => action();
+    if (byId(name)) byId(name).onclick = action;
   }
   let tabbedTo = null;
   addEventListener("keyup", (event) => {
