@@ -77,6 +77,13 @@ def test_what_nobody_checked_is_no_zero_and_adds_no_hours(corpus):
     assert "left out" not in ok("count", CORPUS).err
 
 
+def test_broken_audio_stops_the_table_only_if_it_has_labels(corpus):
+    (CORPUS / "z.wav").write_bytes(b"RIFF, and then no audio")
+    assert "is not audio" in ok("count", CORPUS).err
+    (CORPUS / "z.csv").write_text(HEADER + "0,1,a\n")
+    assert "is not audio" in refused("count", CORPUS)
+
+
 def test_a_section_that_was_accepted_alone_gives_no_rate(corpus):
     (CORPUS / "x.checked.csv").write_text(HEADER + "5,6,b\n")
     assert counted(CORPUS, "--labels", "[b]")[0] == "x.wav b 1 accepted"

@@ -213,7 +213,10 @@ def _measured(recording: Recording, corpus: Corpus) -> float:
         checks.fit_labels_to_length(recording, duration)
         checked.fit_to_length(recording, duration, checks.SLACK_SECONDS)
     except InputError as error:
-        corpus.fail(error)
+        if recording.labels_file or recording.is_clip:
+            corpus.fail(error)
+        else:  # Nothing is counted in it, so it need not stop the table.
+            corpus.warn(error.message, error.file)
         return math.inf
     return duration
 
