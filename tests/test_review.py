@@ -236,6 +236,17 @@ def test_other_tiers_are_kept_and_never_given_in_place_of_each_other():
     assert on_disk("lee")["a.wav"][0] == [(1, 2, "y")]
 
 
+@pytest.mark.parametrize("tier_of_b", ["kim", "lee"])
+def test_a_table_is_not_split_if_another_annotator_would_lose_by_it(tier_of_b):
+    for name in "ab":
+        add_recording(ROOT, name, None, seconds=4)
+    rows = f"a.wav,kim,0,1,x\na.wav,lee,1,2,x\nb.wav,{tier_of_b},2,3,x\n"
+    (ROOT / "all.csv").write_text(f"file,tier,start,end,label\n{rows}")
+    lees_labels = on_disk("lee")
+    assert "every tier" in Tab(tier="kim").attempt("a.wav", "add", new=(3, 4, "x")).text
+    assert on_disk("lee") == lees_labels
+
+
 def test_the_rings_file_is_changed_in_its_place():
     add_recording(ROOT, "Wagner_WWV086B-1_Krauss1953", None, seconds=4)
     published = ROOT / "Instances/P-Kr/B-1.csv"

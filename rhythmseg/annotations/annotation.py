@@ -29,6 +29,7 @@ class Annotation:
         sample_rate: The audio file's own rate, for the formats that count in samples.
         open_section: A last section whose end the file does not give. It is not among the segments.
         tiers: Every tier that the file has for this recording, as it was read.
+        leaves_out_others: Whether the file has recordings that were not read, since they lack the chosen tier.
         warnings: What was amiss in the file, but could be put right.
     """
 
@@ -40,6 +41,7 @@ class Annotation:
     open_section: Segment | None = None
     tiers: Tiers = field(default_factory=dict, compare=False, repr=False)
     warnings: list[InputError] = field(default_factory=list, compare=False)
+    leaves_out_others: bool = field(default=False, compare=False)
 
     @property
     def end(self) -> float:

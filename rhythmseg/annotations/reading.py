@@ -74,7 +74,7 @@ def read(
         message = f"is not laid out as a {path.suffix} file should be ({cause}). Export it again."
         raise InputError(message, path) from None
     found[0].warnings.extend(warnings)
-    return found
+    return [replace(each, leaves_out_others=len(found) < len(recordings)) for each in found]
 
 
 def _parse(path: Path, encoding: str | None, hints: Hints, warnings: list[InputError]) -> Recordings:

@@ -79,9 +79,10 @@ class Saver:
         A table for many recordings is split whole. Until it is gone the new files agree with it, which is no conflict.
         """
         sources = set(recording.sources)
-        for path in sources:
-            self._keep_original(path)
         sharing = [each for each in corpus.recordings if sources & set(each.sources)]
+        for path in sources:
+            self._refuse_uneven_tiers(path, [each.sources[path] for each in sharing if path in each.sources])
+            self._keep_original(path)
         for each in sharing:
             if each.is_draft:
                 proposals.keep_draft(self.root, each)
@@ -113,6 +114,19 @@ class Saver:
         if path.suffix.lower() != ".csv":
             raise InputError("can only be changed as CSV. Save it with the columns start,end,label.", path)
         return path
+
+    def _refuse_uneven_tiers(self, table: Path, parts: list[Annotation]) -> None:
+        """Split up, such a table would lose the recordings that lack this tier, or no longer give the other tiers."""
+        if self.tier is None or self.tier == annotations.ALL_TIERS:
+            return
+        tier_names = {frozenset(map(name_key, part.tiers)) for part in parts}
+        if len(tier_names) > 1 or any(part.leaves_out_others for part in parts):
+            raise InputError(
+                "cannot be split into a file for each recording, since not every recording has every tier. "
+                f"Put {self.tier} in a folder of its own with `rhythmseg convert --tier`, add the audio, "
+                "and review that folder.",
+                table,
+            )
 
     def _source(self, recording: Recording) -> Annotation:
         return next(iter(recording.sources.values()), Annotation([], tiers={self.tier or "": []}))
