@@ -131,8 +131,10 @@ def begin(corpus: Path, root: Path, performances: int | None) -> Reviewer:
     for recording in sorted(reference.part("train"), key=lambda each: each.name not in with_examples):
         by_piece[recording.piece].append(recording)
     training = [recording for own in by_piece.values() for recording in own[:performances]]
-    root.mkdir(parents=True)
+    if root.exists():
+        raise SystemExit(f"{root} holds an earlier review. Give a new --work folder.")
     for recording in training:
+        (root / recording.name).parent.mkdir(parents=True, exist_ok=True)
         (root / recording.name).symlink_to(recording.audio_file)
     reviewer = Reviewer(root, training)
     for name, example in examples:
@@ -174,7 +176,7 @@ def plot(work: Path, picture: Path, split: str) -> None:
                     points = json.loads(path.read_text())
                     decisions = [point["decisions"] for point in points]
                     axes.plot(decisions, [point["f1"] for point in points], style, markersize=4, label=name)
-            axes.set(title=folder.name, xlabel="decisions", ylabel=f"{split} F1", ylim=(0.4, 1))
+            axes.set(title=folder.name, xlabel="decisions", ylabel=f"{split} F1", ylim=(0.5, 1.02))
             axes.grid(alpha=0.3)
             axes.legend(loc="lower right")
         figure.savefig(picture, dpi=100)
