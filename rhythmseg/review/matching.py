@@ -25,7 +25,8 @@ def grown_matcher(recordings: list[Recording], labels: list[str], root: Path) ->
     if len(templates) > MANY_EXAMPLES:
         templates = [_coarse(template) for template in templates]
     thresholds = Thresholds.shared(len(plain.labels), confidence=THRESHOLD)
-    return Matcher(plain.labels, templates, plain.weights, plain.source, thresholds, plain.history).to(plain.device)
+    grown = Matcher(plain.labels, templates, plain.weights, plain.source, thresholds, plain.history, plain.places)
+    return grown.to(plain.device)
 
 
 def _with_examples(recordings: list[Recording], labels: list[str]) -> list[Recording]:
