@@ -150,3 +150,9 @@ def test_a_draft_with_one_label_or_none_is_known_when_it_is_copied_out_of_its_fo
         assert DRAFT in refused("score", shutil.copy(f"found/{name}", name), name, "--as", "events")
     Path("found/b.csv").write_text(Path("b.csv").read_text() + "\n")
     assert ok("score", "found/b.csv", "b.csv", "--as", "events", "--json").json["true_count"] == 0
+
+
+def test_of_two_files_for_one_recording_the_draft_is_named():
+    write_drafts("corpus", "a")
+    add_recording(Path("corpus"), "a")
+    assert "a.txt away: it is a model's draft" in refused("score", "corpus", "corpus", "--as", "events")

@@ -123,10 +123,11 @@ def test_a_run_that_is_stopped_at_every_step_ends_as_an_unbroken_one(accumulated
     settings = [*TINY, "trainer.max_steps=12", "trainer.val_check_interval=4"]
     settings += [f"trainer.limit_train_batches={3 * accumulated}", f"trainer.accumulate_grad_batches={accumulated}"]
     unbroken = rhythmseg.fit("framewise", *settings, "run_dir=unbroken")
+    handler = signal.getsignal(signal.SIGINT)
     for step in 1, 3, 4, 6, 7, 9, 12:
         with pytest.raises(KeyboardInterrupt):
             rhythmseg.fit("framewise", *settings, "run_dir=run", callbacks=Interrupt(step))
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is handler
     resumed = rhythmseg.fit("framewise", *settings, "run_dir=run")
     torch.testing.assert_close(weights("run"), weights("unbroken"), atol=0, rtol=0)
     assert resumed.metrics == unbroken.metrics

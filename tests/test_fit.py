@@ -258,7 +258,9 @@ def test_only_the_annotated_stretch_is_scored():
     Path("true/recordings.csv").write_text("file,start,end\nx.wav,1.5,5\n")
     assert ok("score", "true", "found", "--as", "events", "--json").json["f1"] == 1
     assert ok("score", "true", "found", "--as", "sections", "--json").json["iou"] == 1
-    assert ok("score", "true/x.csv", "found/x.csv", "--as", "events", "--json").json["f1/a"] == 0.5
+    assert ok("score", "true/x.csv", "found/x.csv", "--as", "events", "--json").json["f1"] == 1
+    Path("true/recordings.csv").unlink()
+    assert ok("score", "true/x.csv", "found/x.csv", "--as", "events", "--json").json["f1"] == (0.5 + 0) / 2
 
 
 def test_compare_pools_seeds_and_flags_other_data(pansori):

@@ -122,7 +122,9 @@ def _read_into(recordings: dict[str, Recording], path: Path, sounds: Sounds, rea
         recording = as_recording(corpus, name, sound, path, annotation)
         first = recordings.setdefault(name_key(stem), recording)
         if not are_alike(first.segments, recording.segments):
-            raise kind(f"and {first.labels_file} give different labels for {name}. Keep one of them.", path)
+            unchecked = [each.labels_file for each in (first, recording) if each.is_draft]
+            remedy = f"Move {unchecked[0]} away: it is a model's draft." if unchecked else "Keep one of them."
+            raise kind(f"and {first.labels_file} give different labels for {name}. {remedy}", path)
         first.sources |= recording.sources
 
 
