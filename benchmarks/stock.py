@@ -15,7 +15,9 @@ import torch
 import torchaudio
 from nnAudio.features import CQT1992v2, MelSpectrogram
 
-from rhythmseg.networks import build_network
+from rhythmseg.config import Config
+from rhythmseg.networks import network_class
+from rhythmseg.own_code import OwnCode
 
 WARM_UP_STEPS = 2
 
@@ -30,7 +32,7 @@ class Recipe(torch.nn.Module):
         else:
             self.rate, self.seconds, self.stride, self.batch = 22_050, 15, 12, 32
             self.transform = CQT1992v2(verbose=False)
-        self.network = build_network({"name": name}, 7 if self.is_mel else 13)
+        self.network = network_class(Config(network={"name": name}), OwnCode())(7 if self.is_mel else 13)
 
     def forward(self, windows: torch.Tensor) -> torch.Tensor:
         spectra = self.transform(windows).unsqueeze(1)
