@@ -8,7 +8,7 @@ from rhythmseg.model import storage
 from rhythmseg.model.hardware import pick_device
 from rhythmseg.model.trained import TrainedModel
 from rhythmseg.own_code import ClassOrName, OwnCode
-from rhythmseg.progress import log
+from rhythmseg.progress import log, warn
 from rhythmseg.runs import model_file
 
 
@@ -31,7 +31,7 @@ def load(
         return Matcher.restore(contents, file).to(target)
     model, thresholds, history = storage.restore(contents, file, OwnCode.given(network, task))
     if not contents.get("is_tuned", True):
-        log.warning(f"warning: the thresholds of {file} are not tuned yet. `rhythmseg tune` does that.")
+        warn(f"the thresholds of {file} are not tuned yet. `rhythmseg tune` does that.")
     return TrainedModel(model.to(target), thresholds, history)
 
 

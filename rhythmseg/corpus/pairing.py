@@ -11,7 +11,7 @@ from rhythmseg.corpus.names import Sounds, endings
 from rhythmseg.corpus.recording import Corpus, Recording
 from rhythmseg.errors import InputError, some
 from rhythmseg.files import name_key
-from rhythmseg.progress import log
+from rhythmseg.progress import warn
 
 Pair = tuple[Recording, Recording]
 
@@ -44,7 +44,7 @@ def pair(truth: Corpus, found: Corpus, partial: bool) -> list[Pair]:
             if not partial:
                 remedy = "Add it, or score only the rest with --partial."
                 raise InputError(f"has nothing for {some(missing)}. {remedy}", other.root)
-            log.warning(f"warning: left out, since {other.root} has nothing for them: {some(missing)}")
+            warn(f"left out, since {other.root} has nothing for them: {some(missing)}")
     pairs = [(recording, estimates[key]) for key, recording in references.items() if key in estimates]
     if not pairs:
         raise InputError(f"and {found.root} have no recording in common. Files are paired by name.", truth.root)

@@ -108,7 +108,7 @@ def _unscored(truth: Corpus, found: Corpus, pairs: list[pairing.Pair], kind: str
     if facts:
         what = "time" if kind == "sections" else "events"
         share = math.floor(1000 * facts["reference_coverage"]) / 1000  # Never rounded up to 100%.
-        log.warning(f"warning: the reference covers only {share:.1%} of the estimated {what}. The rest is not scored.")
+        warn(f"the reference covers only {share:.1%} of the estimated {what}. The rest is not scored.")
     if unpaired := len(truth.recordings) + len(found.recordings) - 2 * len(pairs):
         facts["unscored_recordings"] = unpaired
     return dict(facts)
@@ -118,8 +118,8 @@ def _warn_of_mismatches(pairs: list[tuple[Recording, Recording]], true: list[str
     """With no audio at hand, these cannot be told from bad estimates for certain."""
     spellings = set(map(labels.loose, true))
     if alike := [label for label in found if label not in true and labels.loose(label) in spellings]:
-        log.warning(f"warning: the reference spells {some(alike)} differently, so they count as other classes.")
+        warn(f"the reference spells {some(alike)} differently, so they count as other classes.")
     for pair in pairs:
         ends = [max(each.end for each in recording.segments) for recording in pair if recording.segments]
         if ends and max(ends) > 300 * min(ends):
-            log.warning(f"warning: are the times of both {pair[0].labels_file} and {pair[1].labels_file} in seconds?")
+            warn(f"are the times of both {pair[0].labels_file} and {pair[1].labels_file} in seconds?")

@@ -8,7 +8,7 @@ from rhythmseg.detector import Detector
 from rhythmseg.evaluation.comparison import labels_to_score
 from rhythmseg.evaluation.seen import splits_that_held
 from rhythmseg.files import composed
-from rhythmseg.progress import log
+from rhythmseg.progress import log, warn
 from rhythmseg.report import findings, sound, spectrogram
 from rhythmseg.report.page import write_page
 from rhythmseg.timeline.intervals import Intervals
@@ -34,7 +34,7 @@ def report(
         truth = labels_for(audio, labels_file, tier, model.history.grouping, model.kind, encoding)
     segments = model.predict(file, threshold=threshold)
     if truth and (truth.is_draft or drafts.is_copy_of(truth.segments, segments)):
-        log.warning(f"warning: {truth.labels_file} is still exactly a model's output, so it is no reference.")
+        warn(f"{truth.labels_file} is still exactly a model's output, so it is no reference.")
         truth = None
     labels = labels_to_score(model.labels, [truth] if truth else [])
     found = Intervals.of(segments, labels)

@@ -15,7 +15,7 @@ from rhythmseg.config import Config, load_config
 from rhythmseg.corpus import Recording
 from rhythmseg.detector.history import History, KnownRecording
 from rhythmseg.model.assembly import Model
-from rhythmseg.model.hardware import has_bf16, pick_device
+from rhythmseg.model.hardware import pick_device, training_precision
 from rhythmseg.model.trained import TrainedModel
 from rhythmseg.own_code import OwnCode
 from rhythmseg.review.guesses import Guessed
@@ -90,7 +90,7 @@ def retrain(
         trainer = Trainer(
             devices=1,
             accelerator=pick_device(None).type,
-            precision="bf16-mixed" if has_bf16(pick_device(None)) else "32-true",
+            precision=training_precision(pick_device(None)),
             max_steps=steps,
             limit_val_batches=0,
             callbacks=[_Reporter(progress)],

@@ -16,7 +16,7 @@ from lightning.pytorch.plugins import TorchCheckpointIO
 from rhythmseg.config import BUDGET_KEYS, Config
 from rhythmseg.errors import InputError, suggestion
 from rhythmseg.model import storage
-from rhythmseg.model.hardware import has_bf16
+from rhythmseg.model.hardware import training_precision
 from rhythmseg.runs import BEST, RESUME
 from rhythmseg.training.callbacks import Budget, KeepBest, Survive
 from rhythmseg.training.extras import Extras
@@ -97,7 +97,7 @@ def make_training(config: Config, fabric: Fabric, epoch_batches: int, folder: Pa
     budget = Budget(_seconds(settings.get("max_time")))
     best = KeepBest(config.patience, interval, folder / BEST)
     options = {
-        "precision": "bf16-mixed" if has_bf16(fabric.device) else "32-true",
+        "precision": training_precision(fabric.device),
         "log_every_n_steps": 10,
         "num_sanity_val_steps": 0,
         "enable_model_summary": False,
