@@ -63,7 +63,7 @@ def test_every_config_trains_scores_and_predicts(name, pansori, motifs):
     assert Path("run/figures/test-1.png").read_bytes().startswith(b"\x89PNG")
     assert f"<title>{name} on" in Path("run/report.html").read_text(encoding="utf-8")
     assert "train/loss" in Path("run/logs/version_0/metrics.csv").read_text()
-    assert torch.load("run/model.ckpt", weights_only=True)["format_version"] == 3
+    assert torch.load("run/model.ckpt", weights_only=True)["format_version"] == 4
 
 
 @pytest.mark.gpu

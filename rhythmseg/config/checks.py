@@ -9,7 +9,7 @@ from rhythmseg.errors import InputError, suggestion
 FEWEST_TRAINING_FRAMES = 16
 CHOICES = {
     "optimizer.name": ["adamw", "muon"],
-    "frontend.kind": ["mel", "cqt"],
+    "frontend.kind": ["mel", "cqt", "pitch"],
     "data.split": list(SPLITS),
     "wandb.mode": ["disabled", "offline", "online"],
 }
@@ -43,11 +43,11 @@ def check_values(config: Config) -> None:
         )
     if not 1 <= config.augment.tempo <= 2:
         raise InputError(f"augment.tempo is a factor from 1 to 2, not {config.augment.tempo}.")
-    for key in "augment.reverb", "augment.noise", "augment.mix", "augment.splice":
+    for key in "augment.reverb", "augment.noise", "augment.mix", "augment.splice", "augment.foreign":
         if values[key] > 1:
             raise InputError(f"{key} is a share from 0 to 1, not {values[key]}.")
-    if config.data.pitch_shift and config.frontend.kind != "cqt":
-        raise InputError("data.pitch_shift needs frontend.kind=cqt. Set data.pitch_shift=0.")
+    if config.data.pitch_shift and config.frontend.kind not in ("cqt", "pitch"):
+        raise InputError("data.pitch_shift needs frontend.kind=cqt or pitch. Set data.pitch_shift=0.")
     if config.data.fold:
         parse_fold(config.data.fold)
 

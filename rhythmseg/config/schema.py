@@ -54,6 +54,7 @@ class AugmentConfig:
     noise: float = 0.0
     mix: float = 0.0
     splice: float = 0.0
+    foreign: float = 0.0
 
 
 @dataclass

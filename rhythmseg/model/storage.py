@@ -18,7 +18,7 @@ from rhythmseg.model.assembly import Model
 from rhythmseg.own_code import OwnCode
 from rhythmseg.timeline.evidence import Thresholds
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 DAMAGE = pickle.UnpicklingError, RuntimeError, EOFError, LookupError, TypeError, ValueError, OSError
 
 
