@@ -1,9 +1,10 @@
+import numpy as np
 import pytest
 import torch
 from nnAudio import features
 
 from rhythmseg.config import FrontendConfig, load_config
-from rhythmseg.model.frontend import CQT, SILENCE, Frontend, Mel
+from rhythmseg.model.frontend import CQT, SILENCE, Frontend, Mel, moving_sum
 
 SOUND = torch.randn(2, 40_001, generator=torch.Generator().manual_seed(0)) * torch.linspace(0, 1, 40_001)
 
@@ -43,6 +44,13 @@ def test_padding_leaves_the_features_as_they_are():
     frontend = Frontend(FrontendConfig())
     padded = frontend(torch.nn.functional.pad(SOUND, (0, 400_000)))
     torch.testing.assert_close(padded[..., :80], frontend(SOUND), atol=0.02, rtol=0)
+
+
+@pytest.mark.parametrize(("frames", "reach"), [(1, 1), (5, 40), (81, 40), (82, 40), (12_288, 500)])
+def test_the_level_has_float32s_precision_even_120_db_below_a_climax(frames, reach):
+    power = SOUND[0, -frames:].square() * torch.where(torch.arange(frames) < frames / 3, 1e12, 1)
+    exact = np.convolve(power.double(), np.ones(2 * reach + 1))[reach:-reach]
+    np.testing.assert_allclose(moving_sum(power, reach), exact, rtol=1e-6)
 
 
 def test_a_quiet_passage_looks_the_same_beside_a_loud_one():

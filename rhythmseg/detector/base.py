@@ -66,6 +66,11 @@ class Detector(ABC):
         """Move to another device, if this detector can use one."""
         return self
 
+    @property
+    def runs_on(self) -> str:
+        """The device and the precision, in words."""
+        return "the CPU in float32"
+
     def map_batches(self, work: Callable[[Batch], Summarised], queue: Iterable[Batch]) -> Iterator[Summarised]:
         """Results in order. A subclass may work on several batches side by side."""
         return map(work, queue)

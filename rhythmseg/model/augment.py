@@ -42,8 +42,8 @@ def shift_pitch(power: Tensor, most: int) -> Tensor:
     """Move each window up or down by up to `most` semitones, which on a CQT are bins."""
     windows, bins, _ = power.shape
     every_shift = pad(power, (0, 0, most, most)).unfold(1, bins, 1)
-    shifts = torch.randint(2 * most + 1, (windows,))
-    return every_shift[torch.arange(windows), shifts].mT
+    shifts = torch.randint(2 * most + 1, (windows,), device=power.device)
+    return every_shift[torch.arange(windows, device=power.device), shifts].mT
 
 
 def equalise(power: Tensor, spread: float) -> Tensor:

@@ -158,6 +158,20 @@ class Frontend(nn.Module):
         reach = self.level_reach
         if not reach:
             return values.sum(2, keepdim=True)
-        width = 2 * reach + 1
-        running_totals = nn.functional.pad(values, (reach + 1, reach)).double().cumsum(2)
-        return (running_totals[..., width:] - running_totals[..., :-width]).float()
+        return moving_sum(values, reach)
+
+
+def moving_sum(values: Tensor, reach: int) -> Tensor:
+    """Over each frame and `reach` on either side.
+
+    A difference of running totals would lose a quiet passage after a loud one, unless in float64, which Apple's GPU
+    lacks. So the frames are cut into blocks as wide as a sum. Each sum is the tail of one and the head of the next.
+    """
+    frames = values.shape[-1]
+    width = 2 * reach + 1
+    blocks = math.ceil(frames / width) + 1
+    padded = nn.functional.pad(values, (reach, blocks * width - frames - reach)).unflatten(-1, (blocks, width))
+    tails = padded.flip(-1).cumsum(-1).flip(-1)  # From each frame on.
+    heads = nn.functional.pad(padded[..., :-1], (1, 0)).cumsum(-1)  # Before each frame.
+    sums = tails[..., :-1, :] + heads[..., 1:, :]
+    return sums.flatten(-2)[..., :frames]

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
+from torch.nn.functional import avg_pool2d, pad
 
 
 def convolution(inputs: int, outputs: int, kernel: Any, **options: Any) -> nn.Sequential:
@@ -23,6 +23,27 @@ def rises(values: Tensor) -> Tensor:
 def with_onsets(features: Tensor) -> Tensor:
     """The features, and their rises as a second channel."""
     return torch.cat([features, 2 * rises(features)], 1)
+
+
+def average(values: Tensor, frames: int, stride: int, padding: int = 0) -> Tensor:
+    """Means over time, which leave the padding out. Use it for whatever has gradients.
+
+    On channels-last tensors, torch's own gets them wrong: on CUDA if it pads, and on Apple's GPU even if it does not.
+    """
+    if not values.is_cpu:
+        values = values.contiguous()
+    return avg_pool2d(values, (1, frames), (1, stride), (0, padding), count_include_pad=False)
+
+
+class Average(nn.Module):
+    """One mean for every so many frames."""
+
+    def __init__(self, frames: int) -> None:
+        super().__init__()
+        self.frames = frames
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        return average(hidden, self.frames, stride=self.frames)
 
 
 class Residual(nn.Module):

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d, avg_pool1d, avg_pool2d, cosine_similarity, interpolate, pad
 
 from rhythmseg.networks.base import Network
-from rhythmseg.networks.layers import Residual, convolution, rises, with_onsets
+from rhythmseg.networks.layers import Average, Residual, average, convolution, rises, with_onsets
 
 CELL = 8  # Frames. The config has 50 a second.
 WIDTH = 96
@@ -98,7 +98,7 @@ class Changes(nn.Module):
 
 def means_on_either_side(values: Tensor, cells: int) -> tuple[Tensor, Tensor]:
     """The mean of that many cells before each cell, and of that many from it on."""
-    means = avg_pool2d(pad(values, (cells, cells - 1)), (1, cells), 1)
+    means = average(pad(values, (cells, cells - 1)), cells, stride=1)
     return means[..., :-cells], means[..., cells:]
 
 
@@ -150,7 +150,7 @@ class SectionNetwork(Network):
             Residual(64, 4, dropout=DROPOUT),
             Residual(64, 8, dropout=DROPOUT),
             convolution_1d(64, WIDTH, 1),
-            nn.AvgPool2d((1, 2)),
+            Average(2),
         )
         self.periodicity = Periodicity()
         self.changes = Changes()
@@ -170,12 +170,13 @@ class SectionNetwork(Network):
 
         strokes = self.strokes(spectrum)
         by_strokes = self.heads[0](strokes)
-        by_strokes = avg_pool2d(by_strokes, (1, self.POOLED), 1, (0, self.POOLED // 2), count_include_pad=False)
+        by_strokes = average(by_strokes, self.POOLED, stride=1, padding=self.POOLED // 2)
         by_periodicity = self.heads[1](self.periodicity(spectrum))
         changes = self.changes(strokes, spectrum, features)
 
         def for_each_frame(logits: Tensor) -> Tensor:
-            return interpolate(logits[:, :, 0].float(), frames + missing_frames, mode="linear")
+            # On CUDA, mode="linear" has no deterministic gradient.
+            return interpolate(logits.float().contiguous(), (1, frames + missing_frames), mode="bilinear")[:, :, 0]
 
         changes = for_each_frame(changes)
         opinions = [torch.cat([for_each_frame(opinion), changes], 1) for opinion in (by_strokes, by_periodicity)]

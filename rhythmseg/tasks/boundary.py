@@ -56,8 +56,8 @@ class BoundaryTask(MaskTask):
         frames = counted.sum().clamp(min=1)
         for_each_opinion = labels[:, None].long().expand(-1, opinions, -1)
         mask = cross_entropy(
-            class_logits, for_each_opinion, ignore_index=UNLABELLED, label_smoothing=LABEL_SMOOTHING, reduction="sum"
-        )
+            class_logits, for_each_opinion, ignore_index=UNLABELLED, label_smoothing=LABEL_SMOOTHING, reduction="none"
+        ).sum()  # On CUDA, the loss's own sum is not deterministic.
         counted_changes = counted * (bells != UNLABELLED)
         change = binary_cross_entropy_with_logits(change_logits, bells, weight=counted_changes, reduction="sum")
         return {"mask": mask / opinions / frames, "change": CHANGE_WEIGHT * change / frames}

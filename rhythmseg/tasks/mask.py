@@ -34,7 +34,8 @@ class MaskTask(Task):
 
     def loss(self, output: Tensor, target: Tensor) -> dict[str, Tensor]:
         log_probabilities = output.log_softmax(1).mean(2)
-        total = nll_loss(log_probabilities, target, ignore_index=UNLABELLED, reduction="sum")
+        # On CUDA, the loss's own sum is not deterministic.
+        total = nll_loss(log_probabilities, target, ignore_index=UNLABELLED, reduction="none").sum()
         return {"mask": total / (target != UNLABELLED).sum().clamp(min=1)}
 
     def summarise(self, output: Tensor) -> Tensor:

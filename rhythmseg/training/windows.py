@@ -77,7 +77,7 @@ class TrainingWindows(Dataset):
         """As many as hold the audio once, for a sampler that asks. Higher numbers give further windows."""
         return math.ceil(sum(recording.seconds for recording in self.recordings) / self.task.training_seconds)
 
-    def __getitem__(self, number: int) -> tuple[np.ndarray, float, np.ndarray]:
+    def __getitem__(self, number: int) -> tuple[np.ndarray, np.float32, np.ndarray]:
         """Samples, the rate at which to play them, and the target that then holds."""
         rng = np.random.default_rng([self.seed, number])
         grid = self.task.grid
@@ -97,7 +97,7 @@ class TrainingWindows(Dataset):
         target = self.task.target(labels.played_at(rate), seconds / rate)
         if truth.known is not None:
             target = self.task.mark_unknown(target, np.stack([known.hold(times) for known in truth.known]))
-        return self.task.windowing.pad(samples, self.size), rate, target
+        return self.task.windowing.pad(samples, self.size), np.float32(rate), target  # Apple's GPU has no float64.
 
     def _samples_at(self, rate: float) -> int:
         return math.ceil(self.task.training_frames * rate) * self.task.grid.hop
