@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from rhythmseg.config.schema import SPLITS, Config, flatten, parse_fold
+from rhythmseg.config.schema import SPLITS, AugmentConfig, Config, flatten, parse_fold
 from rhythmseg.errors import InputError, suggestion
 
 FEWEST_TRAINING_FRAMES = 16
@@ -50,6 +50,25 @@ def check_values(config: Config) -> None:
         raise InputError("data.pitch_shift needs frontend.kind=cqt or pitch. Set data.pitch_shift=0.")
     if config.data.fold:
         parse_fold(config.data.fold)
+    _check_encoder(config)
+
+
+def _check_encoder(config: Config) -> None:
+    encoder = config.encoder
+    if not encoder.name:
+        if encoder.fine_tune or encoder.layers:
+            raise InputError("encoder.fine_tune and encoder.layers need an encoder.name. Use --config pretrained.")
+        return
+    if any(type(layer) is not int or layer < 1 for layer in encoder.layers or []):
+        raise InputError(f"encoder.layers={encoder.layers} cannot be used. Count them from 1, as in [2,4,6].")
+    if config.data.pitch_shift:
+        raise InputError("data.pitch_shift does not work with a pretrained encoder. Set data.pitch_shift=0.")
+    # The others change a spectrum, which an encoder does not take.
+    usable = ["splice", "foreign"] if encoder.fine_tune else []
+    for key, off in asdict(AugmentConfig()).items():
+        if getattr(config.augment, key) != off and key not in usable:
+            kind = "fine-tuned" if encoder.fine_tune else "frozen"
+            raise InputError(f"augment.{key} does not work with a {kind} encoder. Set augment.{key}={off:g}.")
 
 
 def _check_choices(values: dict[str, Any]) -> None:

@@ -25,6 +25,14 @@ class FrontendConfig:
 
 
 @dataclass
+class EncoderConfig:
+    name: str | None = None  # A folder, or a name on the Hugging Face hub. With none, the network gets a spectrum.
+    fine_tune: bool = False
+    layers: list[int] | None = None  # Counted from 1. By default, three of the upper ones.
+    lr: float = 3e-5
+
+
+@dataclass
 class WindowConfig:
     seconds: float = 60.0
     stride: float = 50.0
@@ -80,6 +88,7 @@ class Config:
     task: str = "mask"
     network: dict[str, Any] = field(default_factory=dict)
     frontend: FrontendConfig = field(default_factory=FrontendConfig)
+    encoder: EncoderConfig = field(default_factory=EncoderConfig)
     window: WindowConfig = field(default_factory=WindowConfig)
     data: DataConfig = field(default_factory=DataConfig)
     augment: AugmentConfig = field(default_factory=AugmentConfig)

@@ -10,8 +10,10 @@ from torch import Tensor, nn
 from rhythmseg.config import Config
 from rhythmseg.errors import InputError
 from rhythmseg.model.augment import change_sound, change_tempo
+from rhythmseg.model.encoder import Encoder, Waveform
 from rhythmseg.model.frontend import Frontend
-from rhythmseg.networks import build_network, network_class
+from rhythmseg.model.transformer import Architecture
+from rhythmseg.networks import Network, build_network, check_input, network_class
 from rhythmseg.own_code import OwnCode
 from rhythmseg.tasks import task_class
 
@@ -23,15 +25,25 @@ class Model(nn.Module):
         config: Names the network and the task, and sets the front-end and the windows.
         labels: The classes, in the order of the network's outputs.
         own_code: The user's network or task, if the config names one.
+        encoder_architecture: That of the pretrained encoder, if the config names one. Its weights are loaded later.
     """
 
-    def __init__(self, config: Config, labels: list[str], own_code: OwnCode | None = None) -> None:
+    def __init__(
+        self,
+        config: Config,
+        labels: list[str],
+        own_code: OwnCode | None = None,
+        encoder_architecture: Architecture | None = None,
+    ) -> None:
         super().__init__()
         self.config = config
         self.labels = labels
         self.own_code = own_code or OwnCode()
-        self.frontend = Frontend(config.frontend)
-        self.network = build_network(network_class(config, self.own_code), config.network, len(labels))
+        self.encoder_architecture = encoder_architecture
+        check_input(network_class(config, self.own_code), config)
+        self.encoder = Encoder(config, encoder_architecture or {}) if config.encoder.name else None
+        self.frontend = Waveform(config) if self.encoder else Frontend(config.frontend)
+        self.network = self.new_network(len(labels))
         self.task = task_class(config, self.own_code)(config, labels, self.network.step)
         self.network.set_receptive_field(self.task.training_frames)
         self._check_that_the_parts_fit()
@@ -44,8 +56,18 @@ class Model(nn.Module):
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self.parameters())
 
+    def new_network(self, classes: int) -> Network:
+        """An untrained one like this model's."""
+        channels = self.encoder.channels if self.encoder else None
+        return build_network(network_class(self.config, self.own_code), self.config.network, classes, channels)
+
     def forward(self, samples: Tensor, rates: Tensor | None = None) -> Tensor:
-        """The output for training windows, which are played at their `rates`, and augmented in training mode."""
+        """The output for training windows, which are played at their `rates`, and augmented in training mode.
+
+        For a frozen encoder, they may come as its features already: (windows, frames, channels).
+        """
+        if self.encoder:
+            return self.output(self.network, samples)
         power = self.frontend.power(samples)
         frames = self.task.training_frames
         with torch.autocast(samples.device.type, enabled=False):
@@ -60,6 +82,10 @@ class Model(nn.Module):
 
     def output(self, network: nn.Module, features: Tensor) -> Tensor:
         """What `network`, which is this model's or a faster copy of it, gives for the features."""
+        if self.encoder:
+            is_waveform = features.ndim == 2
+            encoded = self.encoder(features) if is_waveform else features
+            features = encoded.mT[:, None]
         if self.network.channels_last:
             # With one channel, only a permutation from this order tells torch to go on channels-last.
             features = features[:, 0, :, :, None].contiguous().permute(0, 3, 1, 2)
@@ -94,7 +120,8 @@ class Model(nn.Module):
                 module.training = mode
 
     def _check_that_the_parts_fit(self) -> None:
-        network, bins, frames = self.network, self.config.frontend.bins, self.task.windowing.frames
+        network, frames = self.network, self.task.windowing.frames
+        bins = self.encoder.channels if self.encoder else self.config.frontend.bins
         if network.task != self.task.name:
             raise InputError(f"this network needs task={network.task}, not task={self.config.task}.")
         if bins < network.fewest_bins:

@@ -58,6 +58,7 @@ def description(model: Model, thresholds: Thresholds, history: History) -> dict[
         "config": asdict(model.config),
         "labels": model.labels,
         "thresholds": {name: values.tolist() for name, values in asdict(thresholds).items()},
+        "encoder": model.encoder_architecture,
         "own_code": model.own_code.checksums,
         **history.as_stored(),
     }
@@ -68,6 +69,10 @@ def model_contents(model: Model, thresholds: Thresholds, history: History) -> di
     return description(model, thresholds, history) | {"state_dict": weights}
 
 
+def weights_in(contents: dict[str, Any]) -> dict[str, torch.Tensor]:
+    return {name.removeprefix("model."): tensor for name, tensor in contents["state_dict"].items()}
+
+
 def restore(contents: dict[str, Any], file: Path, own_code: OwnCode) -> tuple[Model, Thresholds, History]:
     """From a model file, or from a checkpoint that Lightning wrote of our LightningModule."""
     with refusing_damage(file):
@@ -76,9 +81,9 @@ def restore(contents: dict[str, Any], file: Path, own_code: OwnCode) -> tuple[Mo
         labels = list(contents["labels"])
         thresholds = Thresholds.shared(len(labels), **contents["thresholds"])
         history = History.from_stored(contents)
-        weights = {name.removeprefix("model."): tensor for name, tensor in contents["state_dict"].items()}
+        weights = weights_in(contents)
     own_code = own_code.for_stored_model(config, contents.get("own_code", {}), file)
-    model = Model(config, labels, own_code)
+    model = Model(config, labels, own_code, contents.get("encoder"))
     try:
         model.load_state_dict(weights)
     except RuntimeError:

@@ -9,9 +9,10 @@ import torch
 from rhythmseg.config import Config
 from rhythmseg.errors import InputError, suggestion
 from rhythmseg.networks.base import Network
+from rhythmseg.networks.heads import EventHead, SectionHead
 from rhythmseg.own_code import OwnCode
 
-__all__ = ["Network", "build_network", "network_class"]
+__all__ = ["Network", "build_network", "check_input", "network_class"]
 
 # Each file with its class. Some import libraries that take seconds to load, so only the chosen one is imported.
 NETWORKS = {
@@ -23,6 +24,8 @@ NETWORKS = {
     "sections": "SectionNetwork",
     "yolo": "Yolo",
 }
+# Those that follow a pretrained encoder.
+HEADS = {"event_head": EventHead, "section_head": SectionHead}
 
 
 def network_class(config: Config, own_code: OwnCode) -> type[Network]:
@@ -31,16 +34,32 @@ def network_class(config: Config, own_code: OwnCode) -> type[Network]:
         if not issubclass(own_code.network, Network):
             raise InputError(f"{name} must be a subclass of rhythmseg.Network.")
         return own_code.network
+    if name in HEADS:
+        return HEADS[name]
     if name not in NETWORKS:
-        raise InputError(f"network.name={name} is not known. {suggestion(name, NETWORKS)} Or write FILE.py:Class.")
+        nearest = suggestion(name, [*NETWORKS, *HEADS])
+        raise InputError(f"network.name={name} is not known. {nearest} Or write FILE.py:Class.")
     return getattr(importlib.import_module(f"{__name__}.{name}"), NETWORKS[name])
 
 
-def build_network(chosen: type[Network], settings: dict[str, Any], classes: int) -> Network:
+def check_input(chosen: type[Network], config: Config) -> None:
+    """A network takes either a spectrum or an encoder's features."""
+    name = config.network.get("name")
+    if chosen.takes_encoder and not config.encoder.name:
+        raise InputError(f"network.name={name} needs an encoder.name, such as openai/whisper-base.")
+    if config.encoder.name and not chosen.takes_encoder:
+        raise InputError(f"network.name={name} cannot follow an encoder. Use --config pretrained or pretrained_events.")
+
+
+def build_network(
+    chosen: type[Network], settings: dict[str, Any], classes: int, channels: int | None = None
+) -> Network:
+    """`channels` are those of the pretrained encoder, if there is one."""
     options = {key: value for key, value in settings.items() if key != "name"}
-    _check_options(chosen, options)
+    sizes = {"classes": classes, "channels": channels} if chosen.takes_encoder else {"classes": classes}
+    _check_options(chosen, options, list(sizes))
     constructor: Any = chosen
-    network = constructor(classes=classes, **options)
+    network = constructor(**sizes, **options)
     if not isinstance(getattr(network, "task", None), str):
         raise InputError(f'{chosen.__name__} must name the task that its output is for, such as task = "activity".')
     if network.channels_last:
@@ -48,14 +67,15 @@ def build_network(chosen: type[Network], settings: dict[str, Any], classes: int)
     return network
 
 
-def _check_options(chosen: type[Network], options: dict[str, Any]) -> None:
+def _check_options(chosen: type[Network], options: dict[str, Any], sizes: list[str]) -> None:
     parameters = inspect.signature(chosen).parameters.values()
     named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
     defaults = {parameter.name: parameter.default for parameter in named}
     takes_any_key = any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters)
-    if "classes" not in defaults:
-        raise InputError(f"the constructor of {chosen.__name__} must take `classes`, the number of classes.")
-    del defaults["classes"]
+    for size in sizes:
+        if size not in defaults:
+            raise InputError(f"the constructor of {chosen.__name__} must take `{size}`, the number of {size}.")
+        del defaults[size]
     for key, default in defaults.items():
         if default is inspect.Parameter.empty and key not in options:
             raise InputError(f"{chosen.__name__} needs a value for network.{key}.")

@@ -2,9 +2,24 @@
 
 import copy
 import itertools
+from typing import NamedTuple
 
 import torch
 from torch import nn
+
+
+class Backbone(NamedTuple):
+    """Layers that are to start from an image network's weights.
+
+    Args:
+        layers: With the names that timm gives them.
+        architecture: timm's name for them, such as resnet18.
+        weights: `imagenet`, a folder, or a name on the Hugging Face hub.
+    """
+
+    layers: nn.Module
+    architecture: str
+    weights: str
 
 
 class Network(nn.Module):
@@ -19,6 +34,7 @@ class Network(nn.Module):
         fewest_bins: The smallest `frontend.bins` that it can take.
         smallest_batch: The smallest `data.batch_size` that it can train with.
         channels_last: Use that memory layout, which is faster for 2-D convolutions but breaks `Tensor.view`.
+        takes_encoder: Its bins are the features of a pretrained encoder, and its constructor takes their `channels`.
     """
 
     task: str
@@ -27,9 +43,14 @@ class Network(nn.Module):
     fewest_bins = 1
     smallest_batch = 1
     channels_last = False
+    takes_encoder = False
 
     def set_receptive_field(self, frames: int) -> None:
         """Called once with the length of a training window, for networks that adapt to it."""
+
+    def pretrained_backbone(self) -> Backbone | None:
+        """Asked only when a fresh training starts, so that opening a model never fetches anything."""
+        return None
 
     def output_layers(self) -> list[nn.Module]:
         """The layers that give the output. Muon suits only hidden layers, and leaves these to AdamW."""

@@ -6,9 +6,10 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from rhythmseg.errors import InputError, suggestion
-from rhythmseg.networks.base import Network
+from rhythmseg.networks.base import Backbone, Network
 from rhythmseg.networks.layers import convolution
 
+BACKBONE = "hrnet_w18"
 CHANNELS = 18 + 36 + 72 + 144
 POOLS = ["none", "max", "average", "global"]
 
@@ -19,22 +20,27 @@ class HRNet(Network):
     Args:
         classes: The number of labels.
         pool: none for a 2-D mask, max or average over frequency for 2Dto1D, or global for the classifier.
+        weights: What the backbone starts from: none, imagenet, a folder, or a name on the Hugging Face hub.
     """
 
     step = 4
     multiple = 32
     channels_last = True
 
-    def __init__(self, classes: int, pool: str = "none") -> None:
+    def __init__(self, classes: int, pool: str = "none", weights: str = "none") -> None:
         super().__init__()
         if pool not in POOLS:
             raise InputError(f"network.pool={pool} is not known. {suggestion(pool, POOLS)}")
         self.pool = pool
+        self.weights = weights
         self.task = "clip" if pool == "global" else "mask"
         self.backbone = timm.create_model(
-            "hrnet_w18", in_chans=1, features_only=True, feature_location="", out_indices=(1, 2, 3, 4)
+            BACKBONE, in_chans=1, features_only=True, feature_location="", out_indices=(1, 2, 3, 4)
         )
         self.head = nn.Linear(CHANNELS, classes) if pool == "global" else _mask_head(classes)
+
+    def pretrained_backbone(self) -> Backbone | None:
+        return None if self.weights == "none" else Backbone(self.backbone, BACKBONE, self.weights)
 
     def output_layers(self) -> list[nn.Module]:
         return [self.head]

@@ -24,6 +24,8 @@ from rhythmseg.timeline.intervals import Intervals
 from rhythmseg.timeline.stretches import Stretches
 from rhythmseg.training import start_from
 from rhythmseg.training.corpora import check_label_lengths, check_that_unknown_teaches_nothing, training_corpus
+from rhythmseg.training.frozen import FeatureWindows
+from rhythmseg.training.pretrained import starting_model
 from rhythmseg.training.processes import rank_and_world
 from rhythmseg.training.recordings import recording_loader
 from rhythmseg.training.windows import Region, TrainingWindows, WindowNumbers
@@ -79,7 +81,7 @@ class CorpusDataModule(LightningDataModule, ABC):
         config = self.task_class.adapt_config(config, training_labels)
         config = replace(config, loggers=[])  # Their arguments may hold keys, and a model gets passed around.
         torch.manual_seed(config.seed)
-        model = Model(config, self.labels, self.own_code)
+        model = starting_model(config, self.labels, self.own_code, self.earlier_model)
         if config.data.batch_size < model.network.smallest_batch:
             raise InputError(f"this network needs a data.batch_size of at least {model.network.smallest_batch}.")
         check_label_lengths(training_labels, model.task)
@@ -116,7 +118,7 @@ class CorpusDataModule(LightningDataModule, ABC):
         if workers is None:
             workers = GPU_WORKERS if on_gpu else 0
         return DataLoader(
-            TrainingWindows(self.regions(), self.task, self.config),
+            self._training_windows(),
             batch_size=settings.batch_size,
             sampler=WindowNumbers(settings.batch_size, batches, self._batches_done),
             num_workers=workers,
@@ -150,6 +152,14 @@ class CorpusDataModule(LightningDataModule, ABC):
         for region, label in zip(regions, labels):
             totals[label] += region.weight
         return [replace(region, weight=region.weight / totals[label]) for region, label in zip(regions, labels)]
+
+    def _training_windows(self) -> TrainingWindows:
+        """Cached features need the model that is being trained. Waveforms suit every model."""
+        model = getattr(self.trainer.lightning_module, "model", None) if self.trainer else None
+        if isinstance(model, Model) and model.encoder and model.encoder.is_frozen:
+            held_out = self.corpus.part("val") + self.corpus.part("test")
+            return FeatureWindows(self.regions(), self.task, self.config, model, held_out)
+        return TrainingWindows(self.regions(), self.task, self.config)
 
     def _batches_done(self) -> int | None:
         return self.trainer.global_step * self.trainer.accumulate_grad_batches if self.trainer else None

@@ -17,7 +17,7 @@ from rhythmseg.evaluation.seen import recover_fingerprints, refuse_seen
 from rhythmseg.loading import load
 from rhythmseg.model.assembly import Model
 from rhythmseg.model.trained import TrainedModel
-from rhythmseg.networks import Network, build_network
+from rhythmseg.networks import Network
 from rhythmseg.own_code import OwnCode
 from rhythmseg.progress import log, warn
 from rhythmseg.training.guards import changed_settings
@@ -80,11 +80,13 @@ def copy_weights(earlier: TrainedModel, model: Model) -> None:
     if earlier.labels != model.labels:
         weights = _for_other_labels(weights, earlier.labels, model)
     model.network.load_state_dict(weights, strict=False)
+    if model.encoder and earlier.model.encoder:
+        model.encoder.load_state_dict(earlier.model.encoder.state_dict())
 
 
 def _for_other_labels(weights: dict[str, Tensor], labels: list[str], model: Model) -> dict[str, Tensor]:
     """`weights` are for `labels`. An axis belongs to the classes if it grows with their number."""
-    with_one_more = build_network(type(model.network), model.config.network, len(labels) + 1).state_dict()
+    with_one_more = model.new_network(len(labels) + 1).state_dict()
     old_places, new_places = _places(model.network, labels), _places(model.network, model.labels)
     kept = [output for output in new_places if output in old_places]
     old_rows = torch.tensor([old_places[output] for output in kept], dtype=torch.long)
@@ -146,6 +148,8 @@ def inherited_recordings(earlier: TrainedModel, corpus: Corpus) -> list[KnownRec
 
 
 def _check_same_network(earlier: Config, config: Config) -> None:
-    if changed := changed_settings(earlier, config):
+    changed = changed_settings(earlier, config, "encoder.name", "encoder.layers")
+    # Where its weights first came from no longer matters.
+    if changed := [setting for setting in changed if not setting.startswith("network.weights=")]:
         remedy = "Give those settings" if earlier.name == config.name else f"Use its config, {earlier.name}"
         raise InputError(f"has {some(changed)}. {remedy}, or leave out start_from.", config.start_from)
