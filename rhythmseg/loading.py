@@ -19,7 +19,7 @@ def load(
 
     Args:
         path: A model file, its run folder, or a checkpoint from your own Trainer.
-        device: Such as cpu or cuda:1. By default, the GPU if there is one.
+        device: Such as cpu, cuda:1 or mps. By default, an NVIDIA GPU if there is one.
         network, task: Your own classes, or their names, if the model was trained with them.
     """
     file = model_file(Path(path))

@@ -8,8 +8,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import COMMAND, QUICK, metrics, ok
+from conftest import COMMAND, QUICK, TINY, metrics, ok
+from torch import distributed
+from torch.nn.parallel import DistributedDataParallel
 
+import rhythmseg
 from rhythmseg.corpus import demo
 from rhythmseg.corpus.demo import motifs as demo_motifs
 from rhythmseg.training import windows
@@ -97,3 +100,33 @@ def test_each_test_recording_counts_once_on_two_devices(event_run):
     demo.write_corpus(Path("other"), lambda number, rng: demo_motifs.perform(number + 50, rng), performers=3, takes=1)
     arguments = ["test", str(event_run), "data.root=other", "trainer.accelerator=cpu", "--json"]
     assert json.loads(finish([*COMMAND, *arguments, "trainer.devices=2"])[0]) == pytest.approx(ok(*arguments).json)
+
+
+def test_the_front_ends_kernels_are_not_sent_in_each_step(tones):
+    module, _ = rhythmseg.build("framewise", *TINY, "network.name=framewise", "frontend.kind=cqt", "frontend.bins=84")
+    distributed.init_process_group("gloo", store=distributed.HashStore(), rank=0, world_size=1)
+    try:
+        sent = DistributedDataParallel(module).modules_buffers
+    finally:
+        distributed.destroy_process_group()
+    assert list(map(id, sent)) == list(map(id, module.model.network.buffers()))
+
+
+ONE_BAD_PROCESS = """
+import torch
+from rhythmseg.tasks import ActivityTask
+
+class OneBad(ActivityTask):
+    def loss(self, output, target):
+        is_second = torch.distributed.is_initialized() and torch.distributed.get_rank() == 1
+        return super().loss(output, target) | {"extra": torch.tensor(torch.inf if is_second else 0.0)}
+"""
+
+
+def test_a_bad_loss_in_the_second_process_alone_stops_both(tones):
+    Path("bad.py").write_text(ONE_BAD_PROCESS)
+    fit = ["fit", "--config", "framewise", *TINY, "task=bad.py:OneBad", "trainer.devices=2", "trainer.max_steps=3"]
+    stopped = subprocess.run([*COMMAND, *fit], capture_output=True, text=True, timeout=300)
+    assert stopped.returncode != 0
+    assert "the loss became NaN or infinite at step 1." in stopped.stderr
+    assert not list(Path().rglob("*.ckpt"))

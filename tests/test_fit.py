@@ -15,13 +15,13 @@ from conftest import QUICK, add_recording, metrics, ok, refused
 from lightning.fabric import Fabric
 
 import rhythmseg
-from rhythmseg.config import CONFIG_FOLDER, load_config
+from rhythmseg.config import load_config
+from rhythmseg.config.reading import packaged_configs
 from rhythmseg.corpus import demo
 from rhythmseg.training.extras import Extras
 from rhythmseg.training.trainer import make_training
 
-CONFIGS = sorted(path.stem for path in CONFIG_FOLDER.glob("*.yaml") if not path.stem.startswith("sweep"))
-CONFIGS = [name for name in CONFIGS if not load_config(name).encoder.name]  # Those would download one.
+CONFIGS = [name for name in packaged_configs() if not load_config(name).encoder.name]  # Those would download one.
 SECTION_SCORES = {"iou", "pixel_accuracy", "frame_f1", "mse", "boundary_f1_0.5s", "boundary_f1_3s"}
 EVENT_SCORES = {"precision", "recall", "f1", "map", "map50", "map75", "frame_f1", "count_error"}
 SCORES = {"mask": SECTION_SCORES, "clip": SECTION_SCORES | {"accuracy", "clip_f1", "roc_auc"}}

@@ -20,7 +20,7 @@ def run(args: Namespace) -> None:
     from rhythmseg.training.experiment import fit_grid
     from rhythmseg.training.processes import is_first_process
 
-    finished = fit_grid(grid)
+    finished = fit_grid(grid, args.config)
     if not is_first_process():
         return
     folder = finished[0].folder

@@ -26,6 +26,7 @@ def run(args: Namespace) -> None:
     output = args.output or Path(f"{args.audio.stem}.html")
     refuse_to_replace(output, args.overwrite)
     model = shared.open_model(args, args.device)
+    shared.name_device(model)
     from rhythmseg.report.recording import report
 
     report(model, args.audio, output, args.reference, args.tier, args.threshold, args.sound, args.encoding)

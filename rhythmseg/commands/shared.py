@@ -21,7 +21,7 @@ def add_model(parser: ArgumentParser) -> None:
 
 
 def add_device(parser: ArgumentParser) -> None:
-    parser.add_argument("--device", help="cpu, cuda or cuda:N (default: the GPU if there is one)")
+    parser.add_argument("--device", help="cpu, cuda, cuda:N or mps (default: an NVIDIA GPU if there is one)")
 
 
 def add_threshold(parser: ArgumentParser) -> None:
@@ -35,6 +35,8 @@ def add_outputs(parser: ArgumentParser) -> None:
     parser.add_argument("--output", metavar="DIR", help=meaning)
     parser.add_argument("--format", help=label_files.FORMATS)
     parser.add_argument("--overwrite", action="store_true", help="replace earlier results that nobody has changed")
+    meaning = "do only the Kth of N shares of the files, and skip those that are done; 1/1 only skips"
+    parser.add_argument("--part", metavar="K/N", help=meaning)
 
 
 def add_json(parser: ArgumentParser) -> None:
@@ -63,6 +65,12 @@ def open_model(args: Namespace, device: str | None) -> "Detector":
         from rhythmseg.loading import load
 
         return load(args.model, device, args.network, args.task)
+
+
+def name_device(detector: "Detector") -> None:
+    from rhythmseg.progress import log
+
+    log.info(f"Running on {detector.runs_on}")
 
 
 def show_scores(scores: dict[str, Any], parts: list[str], as_json: bool) -> None:

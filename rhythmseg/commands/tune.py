@@ -19,6 +19,7 @@ def run(args: Namespace) -> None:
     from rhythmseg.evaluation.held_out import with_overrides
 
     model = shared.open_model(args, args.device)
+    shared.name_device(model)
     overrides = parse_overrides(args.overrides)
     wandb = with_overrides(model, {"wandb": overrides.get("wandb", {})}).wandb
     scores = retune.tune(model, overrides)

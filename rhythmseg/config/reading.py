@@ -35,13 +35,23 @@ def load_config(name: str | Path, overrides: Sequence[str] = ()) -> Config:
     return config_from(read_config_file(name), parse_overrides(overrides))
 
 
-def read_config_file(name: str | Path) -> dict[str, Any]:
+def packaged_configs() -> list[str]:
+    """Their names. The sweeps beside them are for W&B."""
+    return sorted(file.stem for file in CONFIG_FOLDER.glob("*.yaml") if not file.stem.startswith("sweep"))
+
+
+def config_file(name: str | Path) -> Path:
+    """The file of that name if there is one, and else the packaged config."""
     path = Path(name)
-    if not path.is_file():
-        packaged = sorted(file.stem for file in CONFIG_FOLDER.glob("*.yaml") if not file.stem.startswith("sweep"))
-        if path.stem not in packaged or path.parent not in (Path(), Path("conf")):
-            raise InputError(f"there is no such config. {suggestion(path.stem, packaged)}", name)
-        path = CONFIG_FOLDER / f"{path.stem}.yaml"
+    if path.is_file():
+        return path
+    if path.stem not in packaged_configs() or path.parent not in (Path(), Path("conf")):
+        raise InputError(f"there is no such config. {suggestion(path.stem, packaged_configs())}", name)
+    return CONFIG_FOLDER / f"{path.stem}.yaml"
+
+
+def read_config_file(name: str | Path) -> dict[str, Any]:
+    path = config_file(name)
     try:
         written = yaml.safe_load(read_text(path))
     except yaml.YAMLError as error:

@@ -88,6 +88,10 @@ class Matcher(Detector):
         """For each label, either melody or timbre."""
         return {self.labels[template.label]: template.compared_by for template in self.templates}
 
+    @property
+    def runs_on(self) -> str:
+        return f"{hardware.describe(self.device)} in float32"
+
     def examples_in(self, sound: AudioFile) -> list[Segment]:
         return self.places.get(sound.digest, [])
 
@@ -178,7 +182,7 @@ def find(
     Args:
         examples: A table with the columns file,start,end,label, a labelled recording, a corpus, or a folder of clips.
             A label that starts with `!`, such as `!Fanfare`, marks a stretch that is not a Fanfare.
-        device: Such as cpu or cuda:1. By default, the GPU if there is one.
+        device: Such as cpu, cuda:1 or mps. By default, an NVIDIA GPU if there is one.
         tier: Which tier or annotator to read, in a file that has several.
         encoding: That of text files. By default it is detected.
     """

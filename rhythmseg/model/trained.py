@@ -49,6 +49,10 @@ class TrainedModel(Detector):
             self._float32 = wanted
             self._prepare()
 
+    @property
+    def runs_on(self) -> str:
+        return f"{hardware.describe(self.device)} in {'bfloat16' if self.uses_bf16 else 'float32'}"
+
     def to(self, device: Any) -> Self:
         if torch.device(device) != self.device:
             self.model.to(device)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from rhythmseg.errors import InputError, explained
+from rhythmseg.progress import shown_by_default
 
 ENGINE = "rhythmseg.review.learning"
 SPAWN = multiprocessing.get_context("spawn")  # A fork would copy the server's threads' locks.
@@ -105,7 +106,8 @@ def _work(engine: str, name: str, arguments: dict[str, Any], sender: Connection)
         sender.send({"share": float(share), "message": message})
 
     try:
-        getattr(importlib.import_module(engine), name)(progress=progress, **arguments)
+        with shown_by_default():
+            getattr(importlib.import_module(engine), name)(progress=progress, **arguments)
     except (InputError, OSError) as error:
         sender.send({"state": "failed", "message": explained(error)})
     else:

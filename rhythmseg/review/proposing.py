@@ -14,7 +14,7 @@ from rhythmseg.corpus import Recording, drafts
 from rhythmseg.detector import Detector
 from rhythmseg.errors import InputError, explained
 from rhythmseg.files import write_text
-from rhythmseg.progress import warn
+from rhythmseg.progress import log, warn
 from rhythmseg.review.proposals import FOLDER, TABLE, Proposals
 from rhythmseg.timeline.segments import Segment, in_order
 
@@ -38,6 +38,7 @@ def write_table(root: Path, proposals: Proposals) -> None:
 
 def run_over(detector: Detector, recordings: list[Recording], progress: Callable[[float], None]) -> Proposals:
     """A file that cannot be read is passed over, unless none can be."""
+    log.info(f"Running on {detector.runs_on}")
     proposals: Proposals = {}
     failures = []
     for number, recording in enumerate(recordings):

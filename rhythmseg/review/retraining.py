@@ -15,9 +15,10 @@ from rhythmseg.config import Config, load_config
 from rhythmseg.corpus import Recording
 from rhythmseg.detector.history import History, KnownRecording
 from rhythmseg.model.assembly import Model
-from rhythmseg.model.hardware import pick_device, training_precision
+from rhythmseg.model.hardware import describe, pick_device, training_precision
 from rhythmseg.model.trained import TrainedModel
 from rhythmseg.own_code import OwnCode
+from rhythmseg.progress import log
 from rhythmseg.review.guesses import Guessed
 from rhythmseg.tasks import task_class
 from rhythmseg.timeline.evidence import Thresholds
@@ -85,12 +86,14 @@ def retrain(
     steps = LATER_STEPS if earlier else FIRST_STEPS
     batch_size = config.data.batch_size
     module = Learner(model, history=_history(recordings, earlier))
+    device = pick_device(None)
+    log.info(f"Training on {describe(device)}, {training_precision(device)}")
     with quiet_lightning():
         warnings.filterwarnings("ignore", "You defined a `validation_step`")
         trainer = Trainer(
             devices=1,
-            accelerator=pick_device(None).type,
-            precision=training_precision(pick_device(None)),
+            accelerator=device.type,
+            precision=training_precision(device),
             max_steps=steps,
             limit_val_batches=0,
             callbacks=[_Reporter(progress)],
@@ -101,7 +104,7 @@ def retrain(
         )
         trainer.fit(module, DataLoader(windows, batch_size, sampler=range(steps * batch_size)))
     module.thresholds = Thresholds.shared(len(labels), confidence=THRESHOLD, nms_iou=NMS_IOU)
-    return module.snapshot().to(pick_device(None))
+    return module.snapshot().to(device)
 
 
 class _Reporter(Callback):

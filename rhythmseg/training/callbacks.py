@@ -17,7 +17,7 @@ from rhythmseg.evaluation.tally import Scores
 from rhythmseg.model import storage
 from rhythmseg.model.trained import TrainedModel
 from rhythmseg.progress import log, progress
-from rhythmseg.training.optimization import budget_spent
+from rhythmseg.training.optimization import budget_spent, ends_a_step, is_logging_step
 from rhythmseg.training.processes import ALL_PROCESSES
 
 SAVE_EVERY_SECONDS = 600
@@ -38,12 +38,13 @@ class Budget(Timer):
         super().on_train_start(trainer, module)
         self.bar = progress(None, "Training", total=100, bar_format="{l_bar}{bar}| {elapsed}<{remaining}{postfix}")
 
-    def on_train_batch_end(self, trainer: Trainer, module: Any, outputs: Any, *_: Any) -> None:
+    def on_train_batch_end(self, trainer: Trainer, module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
         super().on_train_batch_end(trainer)
         self.elapsed = self.time_elapsed()
         spent = budget_spent(trainer)
         trainer.should_stop |= spent >= 1  # Lightning validates before it stops in this way, unlike at max_steps.
-        self.bar.set_postfix(step=trainer.global_step, loss=f"{outputs['loss']:.3f}", refresh=False)
+        if is_logging_step(trainer, batch_idx):
+            self.bar.set_postfix(step=trainer.global_step, loss=f"{outputs['loss'].item():.3f}", refresh=False)
         self.bar.update(100 * spent - self.bar.n)
 
     def on_train_end(self, trainer: Trainer, module: Any) -> None:
@@ -160,8 +161,7 @@ class Survive(Callback):
         self.signal = number
 
     def on_train_batch_end(self, trainer: Trainer, module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
-        is_within_a_step = (batch_idx + 1) % trainer.accumulate_grad_batches != 0
-        if is_within_a_step:
+        if not ends_a_step(trainer, batch_idx):
             return
         is_overdue = time.monotonic() - self.saved_at > SAVE_EVERY_SECONDS
         will_validate = trainer.should_stop or trainer.global_step % self.interval == 0

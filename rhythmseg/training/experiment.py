@@ -12,6 +12,7 @@ from lightning.pytorch.loggers import Logger
 
 from rhythmseg import runs
 from rhythmseg.config import Config
+from rhythmseg.config.reading import config_file
 from rhythmseg.errors import InputError
 from rhythmseg.own_code import ClassOrName
 from rhythmseg.progress import collecting_warnings, log, shown_by_default
@@ -51,14 +52,16 @@ def fit(
         remedy = "Name them in the settings `callbacks` and `loggers`, or call fit once for each."
         raise InputError(f"each seed and fold needs callbacks and loggers of its own. {remedy}")
     with shown_by_default():
-        finished = fit_grid(grid, extras)
+        finished = fit_grid(grid, config, extras)
     finished = [replace(each, folder=each.folder.absolute()) for each in finished]  # A notebook may change folder.
     return finished if grid.has_subfolders else finished[0]
 
 
 @quiet_lightning()
-def fit_grid(grid: Grid, extras: Extras | None = None) -> list[FinishedRun]:
+def fit_grid(grid: Grid, source: ConfigOrName, extras: Extras | None = None) -> list[FinishedRun]:
     """A grid that is started again skips its finished runs, and resumes the one that was stopped."""
+    if not isinstance(source, Config):
+        log.info(f"Settings from {config_file(source).resolve()}")
     first = grid.configs[0]
     check_trainer_keys(first.trainer)
     tracking.check_login(first.wandb)

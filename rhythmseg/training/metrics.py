@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
+from torch import distributed
 from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
@@ -24,6 +25,8 @@ Segments = Sequence[Segment] | Intervals
 class TallyMetric(Metric):
     """Has a state for each field of a tally. `compute` gives a tensor for each score that exists.
 
+    The states stay on the CPU, where they are counted. They need float64, which Apple's GPU lacks.
+
     Args:
         labels: The classes.
         options: Those of any torchmetrics `Metric`.
@@ -33,7 +36,7 @@ class TallyMetric(Metric):
     full_state_update = False
 
     def __init__(self, labels: Sequence[str], **options: Any) -> None:
-        super().__init__(**options)
+        super().__init__(**{"dist_sync_fn": _gather} | options)
         self.labels = list(labels)
         self.empty = self.tally(*self.nothing())
         for field in fields(self.empty):
@@ -41,6 +44,10 @@ class TallyMetric(Metric):
                 self.add_state(field.name, [], dist_reduce_fx="cat")
             else:
                 self.add_state(field.name, torch.from_numpy(getattr(self.empty, field.name)).clone(), "sum")
+
+    def _apply(self, *_: Any, **__: Any) -> Self:
+        """Every `to` of a module that holds this metric comes here."""
+        return self
 
     def tally(self, *sides: Any) -> Tally:
         raise NotImplementedError
@@ -51,7 +58,7 @@ class TallyMetric(Metric):
 
     def add(self, tally: Tally) -> None:
         for field in fields(tally):
-            values = torch.from_numpy(getattr(tally, field.name)).to(self.device)
+            values = torch.from_numpy(getattr(tally, field.name))
             if field.name in tally.listed:
                 # Flat, since that is how torchmetrics sends the list of a process that has had no data.
                 getattr(self, field.name).append(values.flatten())
@@ -77,6 +84,13 @@ class TallyMetric(Metric):
         if unknown := sorted({segment.label for segment in segments} - set(self.labels)):
             raise InputError(f"the labels {some(unknown)} are not among those that this metric was made with.")
         return Intervals.of(segments, self.labels)
+
+
+def _gather(state: torch.Tensor, group: Any = None) -> list[Any]:
+    """As an object, since NCCL sends no tensor that lies on the CPU."""
+    states = [None] * distributed.get_world_size(group)
+    distributed.all_gather_object(states, state, group)
+    return states
 
 
 class SectionScores(TallyMetric):

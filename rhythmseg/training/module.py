@@ -10,10 +10,10 @@ import torch
 from lightning.pytorch import LightningModule
 from lightning.pytorch.trainer.states import TrainerFn
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from rhythmseg.corpus.recording import Recording
 from rhythmseg.detector.history import History, KnownRecording
-from rhythmseg.errors import InputError
 from rhythmseg.evaluation.comparison import compare_detector, evidence_for, families_for, labels_to_score
 from rhythmseg.evaluation.held_out import held_out
 from rhythmseg.evaluation.scope import Scope
@@ -30,8 +30,9 @@ from rhythmseg.runs import model_file
 from rhythmseg.timeline.evidence import Thresholds
 from rhythmseg.training import guards
 from rhythmseg.training.data import CorpusDataModule
+from rhythmseg.training.divergence import LossWatch, check_weights
 from rhythmseg.training.metrics import METRICS
-from rhythmseg.training.optimization import make_optimizer, rate_factor
+from rhythmseg.training.optimization import is_logging_step, make_optimizer, rate_factor
 from rhythmseg.training.processes import ALL_PROCESSES, share_buffers
 from rhythmseg.training.recordings import Prediction, RecordingBatch, recordings_of
 from rhythmseg.training.windows import TrainingWindows, WindowNumbers
@@ -64,6 +65,10 @@ class Learner(LightningModule):
         self.metrics = nn.ModuleDict()
         self.scores: Scores = {}  # Of the latest validation or test.
         self.test_scorer = Scorer(model.labels)  # Each test recording by itself, for the intervals.
+        self.loss_watch = LossWatch()
+        # The front-end's kernels never change, but DDP would send them to every process in each step.
+        kernels = [name for name, _ in model.frontend.named_buffers("model.frontend")]
+        DistributedDataParallel._set_params_and_buffers_to_ignore_for_model(self, kernels)
 
     def forward(self, samples: Tensor, rates: Tensor | None = None) -> Tensor:
         return self.model(samples, rates)
@@ -97,6 +102,7 @@ class Learner(LightningModule):
 
     def snapshot(self, processes: Processes = ONE_PROCESS) -> TrainedModel:
         """A copy, so that predicting never changes the mode of a submodule, and later training never changes it."""
+        self._refuse_diverged()
         model = self.model.copy()
         if processes is ALL_PROCESSES:
             share_buffers(model.network)
@@ -157,13 +163,24 @@ class Learner(LightningModule):
         if isinstance(parts, Tensor):
             parts = {"all": parts}
         loss = torch.stack(list(parts.values())).sum()
-        if self.trainer.strategy.reduce_boolean_decision(not loss.isfinite(), all=False):
-            remedy = "Start a new run with a lower optimizer.lr, or with trainer.precision=32-true."
-            raise InputError(f"the loss became NaN or infinite at step {self.global_step + 1}. {remedy}")
-        self.log("train/loss", loss, prog_bar=True)
+        self.loss_watch.note(loss, self.global_step + 1)
+        # Lightning waits for the device to read a value for its bar, even with no bar, and to send a number there.
+        self.log("train/loss", loss, prog_bar=self.trainer.progress_bar_callback is not None)
         self.log_dict({f"train/loss/{name}": part for name, part in parts.items()})
-        self.log("train/lr", self.trainer.optimizers[0].param_groups[0]["lr"])
+        self.log("train/lr", torch.as_tensor(self.trainer.optimizers[0].param_groups[0]["lr"]))
         return loss
+
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
+        if is_logging_step(self.trainer, batch_idx):
+            self.loss_watch.check()
+
+    def on_train_end(self) -> None:
+        self._refuse_diverged()
+
+    def _refuse_diverged(self) -> None:
+        """Before the weights are scored or saved."""
+        self.loss_watch.check()
+        check_weights(self.model.network)
 
     # Validation, test and prediction
 
@@ -222,7 +239,7 @@ class Learner(LightningModule):
             self.test_scorer = Scorer(self._labels)
         self.metrics.clear()
         for family in families_for(self.scored_model, recordings, slide=not self._is_fitting):
-            metric = METRICS[family](self._labels).to(self.device)
+            metric = METRICS[family](self._labels)
             metric.update(*metric.nothing())  # A process may get no recording at all.
             self.metrics[family] = metric
 
@@ -256,10 +273,12 @@ class Learner(LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         """With these, a checkpoint is also a model file."""
+        self._refuse_diverged()
         checkpoint |= storage.description(self.model, self.thresholds, self.history)
         checkpoint["is_tuned"] = self.is_tuned
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.loss_watch = LossWatch()
         if "labels" not in checkpoint:  # From a run of format 1.
             return
         guards.check_checkpoint(checkpoint, self.model)

@@ -39,6 +39,16 @@ def rate_factor(trainer: Trainer) -> float:
     return min(1, FIRST_RATE + warmed) * (1 + math.cos(math.pi * spent)) / 2
 
 
+def is_logging_step(trainer: Trainer, batch_idx: int) -> bool:
+    """At the end of a batch: whether Lightning now reads the loss. At other times, nothing should wait for a GPU."""
+    interval = trainer.log_every_n_steps  # type: ignore[attr-defined]
+    return bool(interval) and ends_a_step(trainer, batch_idx) and trainer.global_step % interval == 0
+
+
+def ends_a_step(trainer: Trainer, batch_idx: int) -> bool:
+    return (batch_idx + 1) % trainer.accumulate_grad_batches == 0
+
+
 def budget_spent(trainer: Trainer) -> float:
     """The share of `max_steps`, `max_epochs` or `max_time` that is used up, whichever is largest."""
     if trainer.global_step == 0:

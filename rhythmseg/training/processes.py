@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import torch
 from lightning.fabric import Fabric
 from lightning.fabric.plugins.environments import SLURMEnvironment
 from lightning.fabric.utilities.exceptions import MisconfigurationException
@@ -17,6 +16,7 @@ from torch import distributed, nn
 
 from rhythmseg.errors import InputError
 from rhythmseg.evaluation.scorer import Item, Processes
+from rhythmseg.model import hardware
 from rhythmseg.progress import log
 
 QUIET_LOGS = "lightning.pytorch", "lightning.fabric", "lightning.pytorch.utilities.rank_zero"
@@ -107,6 +107,8 @@ def launch(settings: dict[str, Any]) -> Fabric:
         _check_process_count(fabric)
         fabric.launch()
     _silence_other_processes()
+    if settings.get("accelerator") in (None, "auto") and fabric.device.type == "cpu":
+        hardware.mention_unused_gpu()
     return fabric
 
 
@@ -126,6 +128,6 @@ def _check_process_count(fabric: Fabric) -> None:
 
 def placement(settings: dict[str, Any]) -> dict[str, Any]:
     """One device unless asked for more: all of a shared machine's GPUs would be a surprise."""
-    defaults = {"accelerator": "cuda" if torch.cuda.is_available() else "cpu", "devices": 1, "num_nodes": 1}
+    defaults = {"accelerator": hardware.default_accelerator(), "devices": 1, "num_nodes": 1}
     chosen = {key: settings.get(key, default) for key, default in defaults.items()}
     return chosen | {"strategy": settings.get("strategy", "ddp" if chosen["num_nodes"] != 1 else "auto")}

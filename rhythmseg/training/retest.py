@@ -8,6 +8,7 @@ from rhythmseg.evaluation.scope import Scope
 from rhythmseg.evaluation.scorer import evaluate
 from rhythmseg.evaluation.tally import Scores
 from rhythmseg.evaluation.uncertainty import intervals
+from rhythmseg.progress import log
 from rhythmseg.training.processes import ALL_PROCESSES, launch, quiet_lightning
 from rhythmseg.training.trainer import check_trainer_keys
 
@@ -20,7 +21,9 @@ def test(detector: Detector, overrides: dict[str, Any]) -> tuple[Scores, Scope] 
     recordings = held_out(detector, overrides, "test")
     fabric = launch(config.trainer)
     detector.float32 |= config.wants_float32
-    scorer = evaluate(detector.to(fabric.device), recordings, ALL_PROCESSES)
+    detector.to(fabric.device)
+    log.info(f"Running on {detector.runs_on}")
+    scorer = evaluate(detector, recordings, ALL_PROCESSES)
     if not fabric.is_global_zero:
         return None
     scope = Scope.of(detector.history, recordings)

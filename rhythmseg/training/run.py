@@ -139,6 +139,8 @@ def _train(
     checkpoint = run.folder / runs.RESUME
     is_resuming = fabric.broadcast(checkpoint.exists())
     log.info(f"Resuming the unfinished run in {run.folder}" if is_resuming else f"Training in {run.folder}")
+    hardware = f"{fabric.world_size} × {describe(fabric.device)}, {trainer.precision}"
+    log.info(f"Running on {hardware}")
     with refusing_bad_settings():
         trainer.fit(module, datamodule=data, ckpt_path=checkpoint if is_resuming else None, weights_only=True)
     module.model.load_state_dict(fabric.broadcast(training.best.weights or module.model.state_dict()))
@@ -150,5 +152,5 @@ def _train(
         "stopped_by": training.stopped_by(),
         "training_seconds": round(training.budget.elapsed, 1),
         "audio_seconds": round(windows * config.training_seconds, 1),
-        "hardware": f"{fabric.world_size} × {describe(fabric.device)}, {trainer.precision}",
+        "hardware": hardware,
     }
