@@ -21,21 +21,22 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from rhythmseg.detector import outputs
+    from rhythmseg.detector import outputs, sharing
     from rhythmseg.progress import log
 
     if not args.audio and not args.save:
         raise InputError("there is nothing to do. Give some audio to search after the examples, or --save FILE.")
     if args.save and args.save.exists():
         raise InputError("exists already, and is never replaced. Give --save another name.", args.save)
-    destination = outputs.Destination(args.output, args.format, args.overwrite)
+    destination = outputs.Destination(args.output, args.format, args.overwrite, args.part)
     with shared.quick_imports():
         from rhythmseg.examples.matcher import find
 
     matcher = find(args.examples, args.device, args.tier, args.encoding)
+    shared.name_device(matcher)
     matcher.thresholds = matcher.thresholds_for(args.threshold)
     if args.save:
         matcher.save(args.save)
         log.info(f"Saved the examples as {args.save}")
     if args.audio:
-        outputs.predict_files(matcher.predict, args.audio, destination, matcher.examples_in)
+        outputs.predict_files(matcher.predict, args.audio, destination, matcher.examples_in, sharing.recipe(matcher))

@@ -14,16 +14,24 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_threshold(parser)
     parser.add_argument("--whole", action="store_true", help="for sections and clips: give one label for each file")
     shared.add_device(parser)
+    parser.add_argument("--float32", action="store_true", help="do without the faster, rougher bfloat16")
 
 
 def run(args: Namespace) -> None:
-    from rhythmseg.detector import outputs
+    from rhythmseg.detector import outputs, sharing
 
-    destination = outputs.Destination(args.output, args.format, args.overwrite)
+    destination = outputs.Destination(args.output, args.format, args.overwrite, args.part)
     model = shared.open_model(args, args.device)
     model.thresholds_for(args.threshold)  # A bad one is refused once, and not for each file.
+    if args.float32:
+        from rhythmseg.model.hardware import use_full_float32
+
+        use_full_float32()
+        model.float32 = True
+    shared.name_device(model)
 
     def segments(audio: Any) -> list:
         return [model.classify(audio)] if args.whole else model.predict(audio, threshold=args.threshold)
 
-    outputs.predict_files(segments, args.audio, destination, model.examples_in)
+    recipe = sharing.recipe(model, args.threshold, args.whole)
+    outputs.predict_files(segments, args.audio, destination, model.examples_in, recipe)

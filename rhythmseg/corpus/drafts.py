@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import xxhash
+from filelock import FileLock
 
 from rhythmseg import annotations
 from rhythmseg.annotations import Annotation, Format
@@ -25,6 +26,7 @@ from rhythmseg.timeline.segments import Segment, as_rows
 from rhythmseg.timeline.timing import DECIMALS
 
 LIST_NAME = ".rhythmseg-drafts"
+LOCK_NAME = f"{LIST_NAME}.lock"
 # Spreadsheets and editors round times. The fewer decimals are left, the more boundaries it takes to rule out chance.
 FEWEST_INNER_EDGES = {6: 1, 5: 1, 4: 1, 3: 2, 2: 6}
 LARGEST_PLAIN_DRAFT = 20_000  # Bytes, for one of at most two labels.
@@ -48,18 +50,47 @@ class DraftList:
         self.telling: set[str] = set()  # Hashes that mark a draft under any name.
         self.confirmed: dict[str, set[str]] = defaultdict(set)  # Labels that a person accepted as they were.
         self.examples: dict[str, dict[str, list]] = {}  # For each file and its recordings, the rows given to `find`.
-        for line in self.path.read_bytes().splitlines() if self.path.is_file() else []:
+        self.origins: dict[tuple[str, str], set[str]] = defaultdict(set)  # For a name and its bytes, what made them.
+        self._last_line = 0  # Where it starts in the file.
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        """Read what other jobs have added. The last line is read again, since it may have been unfinished."""
+        if not self.path.is_file():
+            return
+        with self.path.open("rb") as file:
+            file.seek(self._last_line)
+            added = file.read()
+        self._last_line += added.rfind(b"\n") + 1
+        for line in added.splitlines():
             with contextlib.suppress(ValueError, LookupError, TypeError):  # A crash may have cut a line off.
                 self._note(json.loads(line))
+
+    def locked(self) -> FileLock:
+        """For jobs that write at the same time. Over a network, even lines that are appended can overwrite others."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.path.with_name(LOCK_NAME))
 
     def is_unchanged(self, file: Path) -> bool:
         """Whether the file is, byte for byte, a draft that we wrote."""
         return _hash(file.read_bytes()) in self.contents[name_key(file.name)]
 
+    def stems_from(self, file: Path, origin: str) -> bool:
+        """Whether the file is, byte for byte, a draft that we wrote with that `origin`."""
+        return _hash(origin.encode()) in self.origins[name_key(file.name), _hash(file.read_bytes())]
+
     def write(
-        self, file: Path, text: str, drafts: Sequence[list[Segment]], examples: dict[str, list[Segment]] | None = None
+        self,
+        file: Path,
+        text: str,
+        drafts: Sequence[list[Segment]],
+        examples: dict[str, list[Segment]] | None = None,
+        origin: str | None = None,
     ) -> None:
-        """The list comes first, so that no draft is ever on disk without it. `examples` are by the audio's name."""
+        """The list comes first, so that no draft is ever on disk without it.
+
+        `examples` are by the audio's name. `origin` says what the text was made from.
+        """
         hashes = {each for segments in drafts for each in _telling_hashes(segments)}
         _remember([*hashes, _file_hash(file, text.encode())] if text else hashes)
         exact = {_exact_hash(segments) for segments in drafts if segments}
@@ -67,6 +98,8 @@ class DraftList:
         entry: dict = {"file": file.name, "contents": contents, "labels": sorted(exact), "telling": sorted(hashes)}
         if examples and any(examples.values()):
             entry["examples"] = {_audio_key(name): as_rows(own) for name, own in examples.items()}
+        if origin:
+            entry["origin"] = _hash(origin.encode())
         self._append(entry)
         write_text(file, text)
 
@@ -90,6 +123,8 @@ class DraftList:
         self.labels[name].update(entry["labels"])
         self.telling.update(entry["telling"])
         self.examples[name] = entry.get("examples", {})
+        if "origin" in entry:
+            self.origins[name, entry["contents"]].add(entry["origin"])
 
 
 def remember(drafts: Sequence[list[Segment]]) -> None:

@@ -12,6 +12,7 @@ from rhythmseg.annotations import Annotation, Format
 from rhythmseg.audio import stream
 from rhythmseg.audio.stream import AudioFile
 from rhythmseg.corpus import drafts, other_files
+from rhythmseg.detector.sharing import Part, stamp
 from rhythmseg.errors import InputError, explained, located
 from rhythmseg.files import composed, find_files, name_key
 from rhythmseg.progress import log, progress, warn
@@ -30,20 +31,28 @@ class Result:
 
 
 class Destination:
-    """The meaning of `--output`, `--format` and `--overwrite`.
+    """The meaning of `--output`, `--format`, `--overwrite` and `--part`.
 
     Args:
         output: A folder, a file with the ending of an annotation format, or None to print.
         format_name: By default csv, or what the file's ending says.
         overwrite: Whether a draft that nobody has changed may be replaced.
+        part: Such as 2/8, to do only that share of the recordings, and to skip those that are done.
     """
 
-    def __init__(self, output: str | None, format_name: str | None, overwrite: bool) -> None:
+    def __init__(self, output: str | None, format_name: str | None, overwrite: bool, part: str | None = None) -> None:
         self.path = None if output in (None, "-") else Path(str(output))
         self.overwrite = overwrite
-        self.format = annotations.format_named(format_name or "csv")
+        self.part = None if part is None else Part.parse(part)
+        self.format_name = format_name or "csv"
+        self.format = annotations.format_named(self.format_name)
         self.is_one_file = False
         self._list_in = cache(drafts.DraftList)
+        self._read_ending(output, format_name)
+        if self.part and (self.path is None or self.is_one_file):
+            raise InputError("--part writes a file for each recording. Give a folder as --output.")
+
+    def _read_ending(self, output: str | None, format_name: str | None) -> None:
         if self.path is None or self.path.is_dir():
             return
         if self.path.suffix.lower() in annotations.SUFFIXES and not str(output).endswith(("/", "\\")):
@@ -56,31 +65,51 @@ class Destination:
         elif self.path.exists():
             raise InputError("is a file. Give --output a folder, or a table such as all.csv.", self.path)
 
+    def is_done(self, file: Path, origin: str | None) -> bool:
+        """Under `--part`: whether the file is, byte for byte, what the same command made of the same audio."""
+        return bool(self.part and origin and file.exists() and self._list_of(file).stems_from(file, origin))
+
     def check(self, file: Path) -> None:
         """Refuse to write there, if that might lose anything."""
         if not file.exists():
             return
-        if not self.overwrite:
+        if not self.overwrite and not self.part:
             raise InputError("exists already. Choose another --output, or replace results with --overwrite.", file)
-        if _is_beside_its_audio(file) or not self._list_in(file.parent).is_unchanged(file):
+        if _is_beside_its_audio(file) or not self._list_of(file).is_unchanged(file):
             raise InputError("may hold your own labels, which are never replaced. Choose another --output.", file)
+        if not self.overwrite:
+            cause = "stems from another model, precision or option, or its audio has changed since."
+            raise InputError(f"{cause} Choose another --output, or replace such results with --overwrite.", file)
 
-    def write(self, file: Path | None, text: str, results: Sequence[Result]) -> None:
+    def write(self, file: Path | None, text: str, results: Sequence[Result], origin: str | None = None) -> None:
         labels = drafts.as_read_back([result.annotation for result in results], self.format)
         if file is None:
             drafts.remember(labels)
             sys.stdout.write(text)
-        else:
-            self.check(file)  # Again, since the file may have been corrected while the model ran.
-            examples = {result.annotation.audio_name: result.examples for result in results}
-            self._list_in(file.parent).write(file, text, labels, examples)
+            return
+        examples = {result.annotation.audio_name: result.examples for result in results}
+        listed = self._list_in(file.parent)
+        with listed.locked():
+            # Again, since another job or a person may have written the file while the model ran.
+            if not self.is_done(file, origin):
+                self.check(file)
+                listed.write(file, text, labels, examples, origin)
+
+    def _list_of(self, file: Path) -> drafts.DraftList:
+        listed = self._list_in(file.parent)
+        listed.catch_up()
+        return listed
 
 
 def predict_files(
-    predict: Predict, inputs: Sequence[Path], destination: Destination, examples_in: ExamplesIn = lambda _: []
+    predict: Predict,
+    inputs: Sequence[Path],
+    destination: Destination,
+    examples_in: ExamplesIn = lambda _: [],
+    recipe: str = "",
 ) -> None:
-    """One bad file does not stop the rest."""
-    format_, path = destination.format, destination.path
+    """One bad file does not stop the rest. `recipe` is from `sharing.recipe`, and tells whose results are whose."""
+    format_, path, part = destination.format, destination.path, destination.part
     if path is None:
         if len(inputs) > 1 or inputs[0].is_dir():
             raise InputError("several files or a folder need somewhere to go. Add --output FOLDER or --output all.csv.")
@@ -93,15 +122,14 @@ def predict_files(
         _check_one_file(path, format_, len(names))
         destination.check(path)
     targets = _targets(names, path, format_.suffix)
-    results, failures = [], 0
-    for source in progress(names, "Predicting", unit="file"):
+    sources = [source for source in names if not part or part.holds(names[source])]
+    results, failures, skipped = [], 0, 0
+    for source in progress(sources, "Predicting", unit="file"):
         try:
             if destination.is_one_file:
                 results.append(_annotate(predict, examples_in, source, names[source].as_posix()))
-            else:
-                destination.check(targets[source])
-                result = _annotate(predict, examples_in, source, source.name)
-                destination.write(targets[source], format_.write(result.annotation), [result])
+            elif not _write_own_file(predict, examples_in, source, targets[source], destination, recipe):
+                skipped += 1
         except (InputError, OSError) as error:
             log.error(f"error: {explained(error)}")
             failures += 1
@@ -111,14 +139,31 @@ def predict_files(
         destination.write(path, text, results)
 
     if failures:
-        rest = f" The rest are in {path}" if failures < len(names) else ""
-        raise InputError(f"{failures} of {len(names)} files were not done.{rest}")
-    if destination.is_one_file:
+        rest = f" The rest are in {path}" if failures < len(sources) else ""
+        raise InputError(f"{failures} of {len(sources)} files were not done.{rest}")
+    if part:
+        share = f"Part {part.number}/{part.count} has {len(sources)} of the {len(names)} files"
+        log.info(f"{share}: {skipped} done already, and {len(sources) - skipped} now written to {path}")
+    elif destination.is_one_file:
         log.info(f"Wrote {path}")
     elif len(targets) == 1:
         log.info(f"Wrote {next(iter(targets.values()))}")
     else:
         log.info(f"Wrote {len(targets)} files to {path}")
+
+
+def _write_own_file(
+    predict: Predict, examples_in: ExamplesIn, source: Path, target: Path, destination: Destination, recipe: str
+) -> bool:
+    """False if it was done already."""
+    origin = f"{recipe} {destination.format_name} {stamp(source)}" if source.is_file() else None
+    if target.exists():  # Asked first, since another job may write it at any moment.
+        if destination.is_done(target, origin):
+            return False
+        destination.check(target)
+    result = _annotate(predict, examples_in, source, source.name)
+    destination.write(target, destination.format.write(result.annotation), [result], origin)
+    return True
 
 
 def _annotate(predict: Predict, examples_in: ExamplesIn, path: Path, name: str) -> Result:
