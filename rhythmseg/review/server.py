@@ -1,4 +1,4 @@
-"""The review page's server. It listens on loopback, and answers only the page that has its secret address."""
+"""The review page's server. It listens on loopback by default, and answers only the page with its secret address."""
 
 import functools
 import gc
@@ -21,6 +21,7 @@ from rhythmseg.review.spectrogram import Spectrogram
 from rhythmseg.review.workspace import Outdated, Workspace
 
 HOST = "127.0.0.1"
+EVERY_ADDRESS = "0.0.0.0"
 THREADS = 8
 LARGEST_REQUEST = 5_000_000
 HEADERS = {
@@ -40,17 +41,21 @@ class Server:
         jobs: Where searching and training run.
         model: The model that makes the first proposals, and that training starts from.
         port: 0 takes any free one.
+        in_container: Listen on every address, since a published port does not lead to a container's own loopback.
     """
 
-    def __init__(self, workspace: Workspace, jobs: Jobs, model: Path | None = None, port: int = 0) -> None:
+    def __init__(
+        self, workspace: Workspace, jobs: Jobs, model: Path | None = None, port: int = 0, in_container: bool = False
+    ) -> None:
         self.workspace = workspace
         self.jobs = jobs
         self.model = model
         self.token = secrets.token_urlsafe(16)
         self.app = self._app()
+        host = EVERY_ADDRESS if in_container else HOST
         try:
             self.listener: Any = waitress.create_server(
-                self.app, host=HOST, port=port, threads=THREADS, max_request_body_size=LARGEST_REQUEST
+                self.app, host=host, port=port, threads=THREADS, max_request_body_size=LARGEST_REQUEST
             )
         except OSError as error:
             raise InputError(f"cannot listen on port {port} ({error.strerror}). Choose another --port.") from None
