@@ -13,9 +13,11 @@ import pytest
 import torch
 from conftest import add_recording, noise, ok
 from lightning.pytorch import Callback
+from test_pretrained import tiny_whisper  # noqa: F401
 from torch.nn import functional
 
 import rhythmseg
+from rhythmseg.config import load_config
 from rhythmseg.config.reading import packaged_configs
 from rhythmseg.timeline.evidence import Frames
 
@@ -52,10 +54,10 @@ class WaitsOfEachStep(Callback):
         stand_in.waits.clear()
 
 
-def fit_and_note_waits(name):
+def fit_and_note_waits(name, *further):
     steps = WaitsOfEachStep()
     settings = ["trainer.max_steps=4", "trainer.log_every_n_steps=2", "trainer.deterministic=true"]
-    rhythmseg.fit(name, *SMALL, *settings, *stand_in.SETTINGS, callbacks=steps)
+    rhythmseg.fit(name, *SMALL, *settings, *further, *stand_in.SETTINGS, callbacks=steps)
     return steps.waits[2:]
 
 
@@ -67,9 +69,12 @@ def evidence_on(device):
     return evidence.probabilities if isinstance(evidence, Frames) else np.stack(evidence.columns)
 
 
-@pytest.mark.parametrize("name", packaged_configs())
-def test_every_config_trains_without_waiting_and_predicts_as_on_the_cpu(name, with_stand_in, corpus):
-    logged_step, plain_step = with_stand_in(fit_and_note_waits, name)
+@pytest.mark.parametrize("case", [*packaged_configs(), "pretrained encoder.fine_tune=true"])
+def test_every_config_trains_without_waiting_and_predicts_as_on_the_cpu(case, with_stand_in, corpus, request):
+    name, *settings = case.split()
+    if load_config(name).encoder.name:
+        settings.append(f"encoder.name={request.getfixturevalue('tiny_whisper')}")
+    logged_step, plain_step = with_stand_in(fit_and_note_waits, name, *settings)
     assert plain_step == []
     assert logged_step
     assert Path("run/report.html").exists()

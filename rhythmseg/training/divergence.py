@@ -32,8 +32,8 @@ class LossWatch:
         self.failed_at = None
 
 
-def check_weights(network: nn.Module) -> None:
+def check_weights(model: nn.Module) -> None:
     """A finite loss can have gradients that are not, and no later loss shows that if the step was the last."""
-    have_nan = [tensor.isnan().any() for tensor in (*network.parameters(), *network.buffers())]
-    if have_nan and torch.stack(have_nan).any():
+    have_nan = [tensor.isnan().any() for tensor in (*model.parameters(), *model.buffers())]
+    if torch.stack(have_nan).any():
         raise InputError(f"the weights became NaN. {REMEDY}")

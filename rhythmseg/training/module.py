@@ -180,7 +180,7 @@ class Learner(LightningModule):
     def _refuse_diverged(self) -> None:
         """Before the weights are scored or saved."""
         self.loss_watch.check()
-        check_weights(self.model.network)
+        check_weights(self.model)
 
     # Validation, test and prediction
 
