@@ -2,7 +2,9 @@
 
 import argparse
 import json
+import math
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -24,12 +26,21 @@ STOCK_STEPS = 10
 Row = list[object]
 
 
+def scaled(steps: int, args: argparse.Namespace) -> int:
+    return math.ceil(steps * args.length)
+
+
 def training(args: argparse.Namespace, folder: Path) -> Iterator[Row]:
     for name, (yardstick, kind, steps) in CONFIGS.items():
-        corpus, settings = getattr(args, kind), [f"trainer.max_steps={steps}", f"trainer.accelerator={args.device}"]
+        corpus, settings = (
+            getattr(args, kind),
+            [f"trainer.max_steps={scaled(steps, args)}", f"trainer.accelerator={args.device}"],
+        )
         python(*OURS, "fit", "--config", name, f"data.root={corpus}", f"run_dir={folder / name}", *settings)
         if name == yardstick:
-            stock = int(python(args.stock, "train", name, corpus, STOCK_STEPS, *args.stock_device).printed)
+            stock = int(
+                python(args.stock, "train", name, corpus, scaled(STOCK_STEPS, args), *args.stock_device).printed
+            )
         facts = json.loads((folder / name / "run.json").read_text())
         ours = round(facts["audio_seconds"] / facts["training_seconds"])
         yield [f"train `{name}`, audio s/s", stock, ours, f"{ours / stock:.1f}×"]
@@ -49,7 +60,7 @@ def prediction(args: argparse.Namespace, folder: Path) -> Iterator[Row]:
         yield [f"`predict` with `{name}`, {args.hours:g} h", *costs, f"{stock.seconds / ours.seconds:.1f}×"]
 
 
-def transform(args: argparse.Namespace, _: Path) -> Iterator[Row]:
+def transform(args: argparse.Namespace) -> Iterator[Row]:
     # Imported last, since a process's peak memory counts towards those that it starts.
     import librosa
     import torch
@@ -81,19 +92,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for kind in "sections", "events":
         parser.add_argument(f"--{kind}", type=Path, help=f"a corpus of {kind} in FLAC files (default: demo audio)")
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--device", choices=["cpu", "cuda", "mps"], default="cpu")
     parser.add_argument("--hours", type=float, default=2.5, help="of audio to predict on")
+    parser.add_argument("--length", type=float, default=1, help="a factor for the steps of each training")
+    parser.add_argument("--target", type=float, default=0, help="fail if training or prediction has a lower ratio")
     parser.add_argument("--repeats", type=int, default=3, help="the median counts")
     parser.add_argument("--stock", type=Path, default=Path(__file__).with_name("stock.py"), help="another yardstick")
     args = parser.parse_args()
-    args.stock_device = ["cuda"] * (args.device == "cuda")
+    args.stock_device = [] if args.device == "cpu" else [args.device]
     args.sections, args.events = (
         args.sections or demo_corpus(None, "sections"),
         args.events or demo_corpus(None, "events"),
     )
     with tempfile.TemporaryDirectory() as folder:
-        rows = [row for part in (training, prediction, transform) for row in part(args, Path(folder))]
-    print(table([["work", "stock", "rhythmseg", "ratio"], *rows]))
+        rows = [*training(args, Path(folder)), *prediction(args, Path(folder))]
+    print(table([["work", "stock", "rhythmseg", "ratio"], *rows, *transform(args)]))
+    if too_slow := [str(work) for work, *_, ratio in rows if float(str(ratio).removesuffix("×")) < args.target]:
+        sys.exit(f"Below the target of {args.target:g}×: {'; '.join(too_slow)}")
 
 
 if __name__ == "__main__":

@@ -66,6 +66,8 @@ class OnDevice(torch.Tensor):
 
 
 def run_on_the_cpu(operation, *args, **kwargs):
+    if operation is torch.ops.aten._conj.default:  # It would only set a flag, which is not heeded in here.
+        operation = torch.ops.aten._conj_physical.default
     name = operation.overloadpacket.__name__
     tensors = list(tensors_in([*args, *kwargs.values()]))
     refuse_mixed_devices(name, args, tensors)

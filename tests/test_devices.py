@@ -3,9 +3,12 @@
 import csv
 import io
 import multiprocessing
+import runpy
+import sys
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import chdir
+from contextlib import chdir, redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 import device_stand_in as stand_in
 import numpy as np
@@ -80,7 +83,7 @@ def test_every_config_trains_without_waiting_and_predicts_as_on_the_cpu(case, wi
     assert Path("run/report.html").exists()
     on_device = with_stand_in(evidence_on, stand_in.NAME)
     assert on_device.size
-    np.testing.assert_allclose(on_device, evidence_on("cpu"), atol=1e-4)
+    np.testing.assert_allclose(on_device, evidence_on("cpu"), rtol=1e-4, atol=1e-5)
 
 
 def test_the_other_commands_run_there_and_say_so(with_stand_in, corpus):
@@ -127,6 +130,34 @@ def threads_for_three_recordings():
 
 def test_all_recordings_share_one_thread(with_stand_in, corpus):
     assert with_stand_in(threads_for_three_recordings) == 1
+
+
+def check_a_gpu(has_a_fault, *options):
+    """What benchmarks/gpu.py prints, and why it fails if it does."""
+
+    def shift_gradient(layer, inputs, output):
+        if has_a_fault and isinstance(layer, torch.nn.Conv2d) and output.requires_grad and not output.is_cpu:
+            output.register_hook(lambda gradient: gradient.roll(1, 3))
+
+    arguments = ["gpu.py", *stand_in.SETTINGS, "--device", stand_in.NAME, "--tiny", "--sections=corpus", *options]
+    with (
+        patch.object(sys, "argv", arguments),
+        redirect_stdout(io.StringIO()) as printed,
+        torch.nn.modules.module.register_module_forward_hook(shift_gradient),
+    ):
+        try:
+            runpy.run_path(str(Path(__file__).parents[1] / "benchmarks/gpu.py"), run_name="__main__")
+        except SystemExit as stop:
+            return printed.getvalue(), stop.code
+    return printed.getvalue(), None
+
+
+def test_the_check_for_a_real_gpu_passes_right_gradients_and_fails_wrong_ones(with_stand_in, corpus):
+    printed, failure = with_stand_in(check_a_gpu, False, "--configs=sections", "--only", "gradients", "scores")
+    assert (printed.count("| yes"), failure) == (2, None)
+    printed, failure = with_stand_in(check_a_gpu, True, "--configs=sections", "--only=gradients")
+    assert "did not run" not in printed
+    assert failure == "Failed: gradients"
 
 
 def run_snippet(code):
