@@ -7,7 +7,7 @@ COPY conf /src/conf
 COPY rhythmseg /src/rhythmseg
 RUN python -m venv --system-site-packages --without-pip /opt/venv \
     && python -c "from importlib.metadata import version; print('torch==' + version('torch'))" > /src/constraints.txt \
-    && python -m pip install --no-cache-dir --constraint /src/constraints.txt /src
+    && python -m pip install --no-cache-dir --constraint /src/constraints.txt "/src[pretrained]"
 
 # Compose mounts your conf/ here. Both `--config deeplab` and `--config conf/deeplab.yaml` then read your edits.
 RUN packaged="$(python -c 'from rhythmseg.config import CONFIG_FOLDER; print(CONFIG_FOLDER)')" \

@@ -61,7 +61,7 @@ def fit(
 def fit_grid(grid: Grid, source: ConfigOrName, extras: Extras | None = None) -> list[FinishedRun]:
     """A grid that is started again skips its finished runs, and resumes the one that was stopped."""
     if not isinstance(source, Config):
-        log.info(f"Settings from {config_file(source).resolve()}")
+        log.info(f"Settings from {config_file(Path(source)).resolve()}")
     first = grid.configs[0]
     check_trainer_keys(first.trainer)
     tracking.check_login(first.wandb)

@@ -88,7 +88,7 @@ class TallyMetric(Metric):
 
 def _gather(state: torch.Tensor, group: Any = None) -> list[Any]:
     """As an object, since NCCL sends no tensor that lies on the CPU."""
-    states = [None] * distributed.get_world_size(group)
+    states: list[Any] = [None] * distributed.get_world_size(group)
     distributed.all_gather_object(states, state, group)
     return states
 
