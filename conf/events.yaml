@@ -6,6 +6,7 @@ window: {seconds: 180, stride: 150, training: 12}  # Training windows grow to ho
 data: {batch_size: 8, balanced: true, pitch_shift: 6}
 augment: {tempo: 1.3, eq: 4.5, reverb: 0.5, noise: 0.5, mix: 0.5}
 optimizer: {name: muon, lr: 5.0e-3, weight_decay: 0.05}
+reject_foreign: true
 trainer: {check_val_every_n_epoch: 10}
 demo:  # Applies only to the demo audio.
   data: {demo: short-and-long, batch_size: 4}

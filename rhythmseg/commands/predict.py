@@ -31,7 +31,10 @@ def run(args: Namespace) -> None:
     shared.name_device(model)
 
     def segments(audio: Any) -> list:
-        return [model.classify(audio)] if args.whole else model.predict(audio, threshold=args.threshold)
+        if not args.whole:
+            return model.predict(audio, threshold=args.threshold)
+        whole = model.classify(audio)
+        return [whole] if whole and (whole.confidence or 0) >= (args.threshold or 0) else []
 
     recipe = sharing.recipe(model, args.threshold, args.whole)
     outputs.predict_files(segments, args.audio, destination, model.examples_in, recipe)

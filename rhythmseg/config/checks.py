@@ -43,7 +43,7 @@ def check_values(config: Config) -> None:
         )
     if not 1 <= config.augment.tempo <= 2:
         raise InputError(f"augment.tempo is a factor from 1 to 2, not {config.augment.tempo}.")
-    for key in "augment.reverb", "augment.noise", "augment.mix", "augment.splice", "augment.foreign":
+    for key in "augment.reverb", "augment.noise", "augment.mix", "augment.splice":
         if values[key] > 1:
             raise InputError(f"{key} is a share from 0 to 1, not {values[key]}.")
     if config.data.pitch_shift and config.frontend.kind not in ("cqt", "pitch"):
@@ -64,7 +64,7 @@ def _check_encoder(config: Config) -> None:
     if config.data.pitch_shift:
         raise InputError("data.pitch_shift does not work with a pretrained encoder. Set data.pitch_shift=0.")
     # The others change a spectrum, which an encoder does not take.
-    usable = ["splice", "foreign"] if encoder.fine_tune else []
+    usable = ["splice"] if encoder.fine_tune else []
     for key, off in asdict(AugmentConfig()).items():
         if getattr(config.augment, key) != off and key not in usable:
             kind = "fine-tuned" if encoder.fine_tune else "frozen"

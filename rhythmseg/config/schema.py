@@ -19,7 +19,7 @@ class FrontendConfig:
     sample_rate: int = 16_000
     hop: int = 500
     bins: int = 32
-    n_fft: int = 1024  # Mel only.
+    n_fft: int = 1024  # Not for a CQT.
     fmin: float = 0.0
     level_seconds: float | None = None  # What loudness is measured over. By default, the whole window.
 
@@ -62,7 +62,6 @@ class AugmentConfig:
     noise: float = 0.0
     mix: float = 0.0
     splice: float = 0.0
-    foreign: float = 0.0
 
 
 @dataclass
@@ -93,6 +92,7 @@ class Config:
     data: DataConfig = field(default_factory=DataConfig)
     augment: AugmentConfig = field(default_factory=AugmentConfig)
     optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
+    reject_foreign: bool = False  # Train a gate that keeps labels off sound unlike the training recordings.
     patience: int = 20
     trainer: dict[str, Any] = field(default_factory=dict)
     callbacks: list[Any] = field(default_factory=list)  # Each has a `class`, and that class's arguments.

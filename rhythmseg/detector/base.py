@@ -12,14 +12,17 @@ from rhythmseg.audio.stream import AudioFile, Samples, Source
 from rhythmseg.config import Config
 from rhythmseg.detector.decoders import Decoder, Summary
 from rhythmseg.detector.history import History
+from rhythmseg.detector.silence import Silence
 from rhythmseg.detector.windows import Batch, batches
 from rhythmseg.errors import InputError
-from rhythmseg.progress import progress
-from rhythmseg.timeline.evidence import Evidence, Frames, Thresholds
+from rhythmseg.progress import progress, warn
+from rhythmseg.timeline.evidence import DEFAULTS, Evidence, Frames, Thresholds
+from rhythmseg.timeline.intervals import UNLABELLED, Intervals
 from rhythmseg.timeline.segments import Segment
 from rhythmseg.timeline.timing import DECIMALS
 
 Summarised = tuple[Batch, list[np.ndarray]]
+NOTABLE_FOREIGN = 0.25
 
 
 class Detector(ABC):
@@ -81,7 +84,10 @@ class Detector(ABC):
 
     def evidence_from(self, source: Source) -> Evidence:
         """Validation, testing, tuning and prediction all run through this loop."""
+        silence = Silence(self.grid.sample_rate)
         blocks = source.blocks(self.grid.sample_rate)
+        if self.kind == "events":
+            blocks = silence.passing(blocks)
         queue = batches(blocks, self.decoder.windowing, self.margin, self.batch_samples)
         summaries: list[Summary] = []
         frames = 1
@@ -90,22 +96,49 @@ class Detector(ABC):
                 summaries += map(Summary, batch.first_frames, rows)
                 frames = max(frames, batch.end_frame)
                 bar.update(int(frames * self.grid.frame_seconds) - bar.n)
-        return self.decoder.merge(summaries, frames, source.duration)
+        evidence = self.decoder.merge(summaries, frames, source.duration)
+        if self.kind == "events":
+            return silence.cleared(evidence, np.isin(self.labels, self.history.audible_labels))
+        return evidence
 
     def predict(self, audio: Any, sample_rate: int | None = None, threshold: float | None = None) -> list[Segment]:
-        """Segments in order of start. For events, `threshold` replaces the tuned thresholds."""
+        """Segments in order of start. With a `threshold`, they are those that reach this confidence."""
         thresholds = self.thresholds_for(threshold)
         evidence = self.evidence(audio, sample_rate)
-        return self.decoder.decode(evidence, thresholds).segments(self.labels)
+        found = self.decoder.decode(evidence, thresholds)
+        self._tell_of_foreign_sound(evidence, found, thresholds)
+        if self.kind == "sections" and threshold:
+            found = found[found.confidence >= threshold]
+        return found.segments(self.labels)
 
-    def classify(self, audio: Any, sample_rate: int | None = None) -> Segment:
-        """One label for the whole recording: the class with the highest mean probability."""
+    def _tell_of_foreign_sound(self, evidence: Evidence, found: Intervals, thresholds: Thresholds) -> None:
+        """Or else a recording that is merely unlike the training set would seem to hold little."""
+        if evidence.foreign is None:
+            return
+        if self.kind == "sections":
+            what, share = "the time", 1 - (found.end - found.start).sum() / max(evidence.duration, 1e-9)
+        else:
+            in_any_sound = len(self.decoder.decode(evidence, thresholds.changed(foreign=1)))
+            what, share = f"{in_any_sound} possible events", (in_any_sound - len(found)) / max(in_any_sound, 1)
+        if share > NOTABLE_FOREIGN:
+            cause = f"{share:.0%} of {what} got no label, since the sound is unlike the training recordings."
+            warn(f"{cause} If it is your music, train with some of it, or `tune` with thresholds.foreign=1.")
+
+    def classify(self, audio: Any, sample_rate: int | None = None) -> Segment | None:
+        """One label for the whole recording: the class with the highest mean probability. None for foreign sound."""
         if self.kind != "sections":
             raise InputError("this model finds events, so it cannot give one label for a whole recording.")
         frames = self.evidence(audio, sample_rate)
         assert isinstance(frames, Frames)
-        mean = frames.probabilities.mean(0, dtype=np.float64)
-        return Segment(0.0, frames.duration, self.labels[mean.argmax()], round(float(mean.max()), DECIMALS))
+        probabilities = frames.probabilities
+        if frames.foreign is not None:
+            sections = self.decoder.decode(frames, self.thresholds)
+            probabilities = probabilities[sections.label_at(frames.times) != UNLABELLED]
+        if not len(probabilities):
+            return None
+        mean = probabilities.mean(0, dtype=np.float64).round(DECIMALS)
+        whole = Intervals(np.zeros(1), np.array([frames.duration]), mean.argmax(keepdims=True), mean.max(keepdims=True))
+        return self.thresholds.calibrate(whole).segments(self.labels)[0]
 
     def examples_in(self, sound: AudioFile) -> list[Segment]:
         """The examples that it was given in this sound, which has been read. Finding those again is no success."""
@@ -115,11 +148,9 @@ class Detector(ABC):
         """The tuned thresholds, or one confidence for all classes if it is given."""
         if threshold is None:
             return self.thresholds
-        if self.kind != "events":
-            raise InputError("this model finds sections, which have no threshold. Leave it out.")
         if not 0 <= threshold <= 1:
             raise InputError(f"a threshold lies between 0 and 1, and {threshold} does not.")
-        return Thresholds.shared(len(self.labels), confidence=threshold)
+        return self.thresholds.changed(confidence=threshold, nms_iou=DEFAULTS["nms_iou"])
 
 
 def _as_source(audio: Any, sample_rate: int | None) -> Source:

@@ -13,7 +13,7 @@ from rhythmseg.timeline.timing import DECIMALS
 
 CONFIDENCES = (0.01, 0.02, *(percent / 100 for percent in range(5, 100, 5)), 0.98)
 NMS_IOUS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
-CHANGE_COSTS = (0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 16)
+CHANGE_COSTS = (0.1, 0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 16)
 ACTIVITY_LEVELS = np.arange(1, 10) / 10
 
 
@@ -37,16 +37,25 @@ class Decoder(ABC):
     threshold_names: ClassVar[tuple[str, ...]] = ()
     searched: ClassVar[dict[str, tuple[float, ...]]] = {}  # The thresholds that tuning tries, with their values.
     tuned_for: ClassVar[tuple[str, ...]] = ()  # The scores whose sum they maximise.
+    thresholds_follow_calibration: ClassVar[bool] = False  # Or else they act on frames, before there are confidences.
+    can_reject_foreign: ClassVar[bool] = False
 
     def __init__(self, labels: list[str], windowing: Windowing) -> None:
         self.labels = labels
         self.windowing = windowing
+        self.rejects_foreign = False  # If so, each row has one more column: the probability that its sound is foreign.
+
+    @property
+    def settable(self) -> tuple[str, ...]:
+        """The thresholds that it heeds."""
+        return (*self.threshold_names, "foreign") if self.rejects_foreign else self.threshold_names
 
     @abstractmethod
     def merge(self, summaries: list[Summary], frames: int, duration: float) -> Evidence: ...
 
     @abstractmethod
-    def decode(self, evidence: Evidence, thresholds: Thresholds) -> Intervals: ...
+    def decode(self, evidence: Evidence, thresholds: Thresholds) -> Intervals:
+        """The sections or events, with calibrated confidences."""
 
 
 class FrameDecoder(Decoder):
@@ -81,7 +90,7 @@ class FrameSections(FrameDecoder):
 
     def decode(self, evidence: Evidence, thresholds: Thresholds) -> Intervals:
         assert isinstance(evidence, Frames)
-        return decoding.sections(evidence)
+        return thresholds.calibrate(decoding.sections(evidence))
 
 
 class SlidingClips(FrameSections):
@@ -100,14 +109,16 @@ class WholeSections(FrameDecoder):
     threshold_names = ("change_cost",)
     searched: ClassVar = {"change_cost": CHANGE_COSTS}
     tuned_for = ("iou", "boundary_f1_3s")
+    can_reject_foreign = True
 
     def merge(self, summaries: list[Summary], frames: int, duration: float) -> Evidence:
         rows = self.blend(summaries, frames)
-        return Frames(rows[:, :-1], self.labels, duration, self.windowing.grid, changes=rows[:, -1])
+        probabilities, changes_and_foreign = np.hsplit(rows, [len(self.labels)])
+        return Frames(probabilities, self.labels, duration, self.windowing.grid, *changes_and_foreign.T)
 
     def decode(self, evidence: Evidence, thresholds: Thresholds) -> Intervals:
         assert isinstance(evidence, Frames)
-        return decoding.whole_sections(evidence, thresholds.change_cost)
+        return thresholds.calibrate(decoding.whole_sections(evidence, thresholds.change_cost, thresholds.foreign))
 
 
 class ActiveRuns(FrameDecoder):
@@ -121,13 +132,13 @@ class ActiveRuns(FrameDecoder):
     def decode(self, evidence: Evidence, thresholds: Thresholds) -> Intervals:
         assert isinstance(evidence, Frames)
         if thresholds.confidence.all():
-            return decoding.active_runs(evidence, thresholds.confidence)
+            return thresholds.calibrate(decoding.active_runs(evidence, thresholds.confidence))
         # At 0 a run would be the whole recording, so there the runs at every level compete as candidates.
         runs = []
         for level in ACTIVITY_LEVELS:
             levels = np.where(thresholds.confidence > 0, thresholds.confidence, level)
             runs.append(decoding.active_runs(evidence, levels))
-        return decoding.suppress(Intervals.join(runs), thresholds.nms_iou)
+        return thresholds.calibrate(decoding.suppress(Intervals.join(runs), thresholds.nms_iou))
 
 
 class ScoredIntervals(Decoder):
@@ -141,6 +152,8 @@ class ScoredIntervals(Decoder):
     threshold_names = ("confidence", "nms_iou")
     searched: ClassVar = {"confidence": CONFIDENCES, "nms_iou": NMS_IOUS}
     tuned_for = ("f1",)
+    thresholds_follow_calibration = True
+    can_reject_foreign = True
 
     def __init__(self, labels: list[str], windowing: Windowing, slack: float) -> None:
         super().__init__(labels, windowing)
@@ -158,13 +171,16 @@ class ScoredIntervals(Decoder):
         for summary, offset, earliest, latest in zip(summaries, offsets, handovers, handovers[1:]):
             rows = summary.rows.astype(float)
             rows[:, :2] += offset
-            start, end, label, confidence = rows.round(DECIMALS).T
-            found = Intervals(start, end, label.astype(np.int64), confidence)
-            parts.append(found.centred_in(earliest - self.slack, min(latest + self.slack, duration)))
-        found = Intervals.join(parts).clipped(0, duration)
-        return Candidates(found.start, found.end, found.label, found.confidence, self.labels, duration)
+            rows = rows.round(DECIMALS)
+            centres = rows[:, :2].mean(1)
+            parts.append(rows[(earliest - self.slack <= centres) & (centres < min(latest + self.slack, duration))])
+        rows = np.concatenate(parts)
+        rows[:, :2] = rows[:, :2].clip(0, duration)
+        start, end, label, confidence, *foreign = rows[rows[:, 1] > rows[:, 0]].T
+        return Candidates(start, end, label.astype(np.int64), confidence, self.labels, duration, *foreign)
 
     def decode(self, evidence: Evidence, thresholds: Thresholds) -> Intervals:
         assert isinstance(evidence, Candidates)
-        is_confident = evidence.confidence >= thresholds.confidence[evidence.label]
-        return decoding.suppress(evidence[is_confident], thresholds.nms_iou)
+        found = thresholds.calibrate(decoding.doubting_foreign(evidence, thresholds.foreign))
+        is_confident = found.confidence >= thresholds.confidence[found.label]
+        return decoding.suppress(found[is_confident], thresholds.nms_iou)

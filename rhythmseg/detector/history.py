@@ -1,6 +1,6 @@
 """The recordings that a detector has met, and in which role."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import PurePosixPath
 from typing import Any, Self
@@ -9,6 +9,7 @@ import xxhash
 
 from rhythmseg.corpus.recording import Recording
 from rhythmseg.corpus.twins import annotated_sound
+from rhythmseg.detector.silence import audible_labels
 from rhythmseg.files import name_key
 from rhythmseg.timeline.segments import as_rows
 
@@ -74,14 +75,17 @@ class History:
     Args:
         grouping: What `data.labels` came to, so that the labels of other corpora are grouped alike.
         recordings: All that trained, validated, tuned or tested it.
+        audible_labels: The classes that were never labelled in silence, and so are never found there.
     """
 
     grouping: Any = None
     recordings: list[KnownRecording] = field(default_factory=list)
+    audible_labels: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, grouping: Any, recordings: Iterable[Recording]) -> Self:
-        return cls(grouping, [KnownRecording.of(recording) for recording in recordings])
+    def of(cls, grouping: Any, recordings: Sequence[Recording]) -> Self:
+        trained_on = [recording for recording in recordings if recording.split == "train"]
+        return cls(grouping, [KnownRecording.of(recording) for recording in recordings], audible_labels(trained_on))
 
     @property
     def own_recordings(self) -> list[KnownRecording]:
@@ -103,11 +107,12 @@ class History:
         for entry in entries:
             if entry["checked"] is None:
                 del entry["checked"]
-        return {"grouping": self.grouping, "recordings": entries}
+        return {"grouping": self.grouping, "recordings": entries, "audible_labels": self.audible_labels}
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
-        return cls(stored["grouping"], [KnownRecording(**entry) for entry in stored["recordings"]])
+        recordings = [KnownRecording(**entry) for entry in stored["recordings"]]
+        return cls(stored["grouping"], recordings, list(stored.get("audible_labels", [])))
 
 
 def likeness(recording: Recording) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
+from rhythmseg.evaluation.reliability import Verdicts, binned, calibration_scores
 from rhythmseg.evaluation.tally import Scores, Tally, by_class, ratio, unexpected
 from rhythmseg.timeline.intervals import Intervals, overlaps
 
@@ -49,6 +50,7 @@ class EventTally(Tally):
     counts: np.ndarray  # For each class: true, found and matched.
     seconds: np.ndarray  # For each class: active in the reference, in the estimate and in either.
     edits: np.ndarray  # That turn the estimate's sequence of labels into the reference's.
+    reliability: np.ndarray  # As `binned` gives it.
 
     def scores(self, labels: list[str]) -> Scores:
         true, found, hits = self.counts
@@ -64,21 +66,28 @@ class EventTally(Tally):
         scores |= by_class("frame_f1", frame_f1, labels, on_either_side)
         scores |= by_class("count_error", abs(found - true) / true.clip(min=1), labels, on_either_side)
         scores["syllable_error_rate"] = float(self.edits / true.sum()) if true.any() else None
+        scores |= calibration_scores(self.reliability)
         for name, counts in ("true_count", true), ("found_count", found):
             scores[name] = int(counts.sum())
             scores |= {f"{name}/{label}": count for label, count in zip(labels, counts.tolist())}
         return scores | unexpected("unexpected_count", found, labels, true)
 
 
+def judge_events(estimate: Intervals, reference: Intervals) -> Verdicts:
+    is_matched = match(reference, estimate, [MATCH_IOU])[:, 0] != NO_MATCH
+    return Verdicts(estimate.confidence, is_matched, np.ones(len(estimate)))
+
+
 def tally_events(estimate: Intervals, reference: Intervals, *, classes: int) -> EventTally:
-    matched = estimate[match(reference, estimate, [MATCH_IOU])[:, 0] != NO_MATCH]
+    verdicts = judge_events(estimate, reference)
+    matched = estimate[verdicts.is_right]
     either = Intervals.join([reference, estimate])
     counts = [np.bincount(events.label, minlength=classes) for events in (reference, estimate, matched)]
     seconds = [active_seconds(events, classes) for events in (reference, estimate, either)]
     true_order = reference.in_order().label.tolist()
     found_order = estimate.in_order().label.tolist()
     edits = Levenshtein.distance(true_order, found_order, score_hint=64)
-    return EventTally(np.array(counts), np.array(seconds, float), np.array(edits))
+    return EventTally(np.array(counts), np.array(seconds, float), np.array(edits), binned(verdicts))
 
 
 @dataclass(frozen=True)

@@ -24,12 +24,12 @@ def cached_evidence(detector: Detector, recording: Recording) -> Evidence:
             columns = _columns(evidence_for(detector, recording))
             sealed.write_arrays(path, columns, path.name)
     duration = recording.audio.duration
-    if len(columns) <= 2:
+    if len(columns) <= 3:
         return Frames(columns[0], detector.labels, duration, detector.grid, *columns[1:])
-    start, end, label, confidence = columns
-    return Candidates(start, end, label, confidence, detector.labels, duration)
+    start, end, label, confidence, *foreign = columns
+    return Candidates(start, end, label, confidence, detector.labels, duration, *foreign)
 
 
 def _columns(evidence: Evidence) -> list[np.ndarray]:
     columns = (evidence.probabilities, evidence.changes) if isinstance(evidence, Frames) else evidence.columns
-    return [column for column in columns if column is not None]
+    return [column for column in (*columns, evidence.foreign) if column is not None]

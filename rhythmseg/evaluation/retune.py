@@ -15,7 +15,7 @@ from rhythmseg.evaluation.tuning import Validation, given_thresholds
 
 def tune(detector: Detector, overrides: dict[str, Any]) -> Scores:
     """Sets the detector's thresholds, and returns them with any validation scores that they give."""
-    if not detector.decoder.searched:
+    if "thresholds" in overrides and not detector.decoder.searched:
         raise InputError("this model gives each frame its most probable class, so it has no thresholds to tune.")
     settings = dict(overrides)
     given = None
@@ -42,7 +42,7 @@ def tune(detector: Detector, overrides: dict[str, Any]) -> Scores:
 
 def _thresholds_of(detector: Detector) -> Scores:
     results: Scores = {}
-    for name in detector.decoder.threshold_names:
+    for name in detector.decoder.settable:
         values = getattr(detector.thresholds, name).tolist()
         results |= {f"val/{name}/{label}": value for label, value in zip(detector.labels, values)}
     return results

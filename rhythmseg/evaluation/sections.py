@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rhythmseg.evaluation.reliability import Verdicts, binned, calibration_scores
 from rhythmseg.evaluation.tally import Scores, Tally, by_class, ratio, unexpected
 from rhythmseg.timeline.evidence import Frames
 from rhythmseg.timeline.intervals import UNLABELLED, Intervals, changes_of_label, cut_together
@@ -16,6 +17,7 @@ class SectionTally(Tally):
     seconds: np.ndarray  # Reference class by estimated class. The last column is time that the estimate leaves out.
     boundaries: np.ndarray  # True, found, then the hits at each tolerance.
     squared_error: np.ndarray  # Its sum, and the number of probabilities in it.
+    reliability: np.ndarray  # As `binned` gives it.
 
     def scores(self, labels: list[str]) -> Scores:
         right = self.seconds.diagonal()
@@ -32,6 +34,7 @@ class SectionTally(Tally):
         changes = true_changes + found_changes
         for tolerance, hit in zip(TOLERANCES, hits):
             scores[f"boundary_f1_{tolerance}s"] = 2 * hit / changes if changes else None
+        scores |= calibration_scores(self.reliability)
         return scores | unexpected("unexpected_seconds", found, labels, true)
 
 
@@ -49,7 +52,17 @@ def tally_sections(
     found_changes = changes_of_label(start, end, found)
     hits = [count_hits(true_changes, found_changes, tolerance) for tolerance in TOLERANCES]
     boundaries = np.array([len(true_changes), len(found_changes), *hits])
-    return SectionTally(seconds, boundaries, _squared_error(frames, reference) if frames else np.zeros(2))
+    squared_error = _squared_error(frames, reference) if frames else np.zeros(2)
+    return SectionTally(seconds, boundaries, squared_error, binned(judge_sections(estimate, reference)))
+
+
+def judge_sections(estimate: Intervals, reference: Intervals) -> Verdicts:
+    """For the pieces of time that both sides label."""
+    numbered = Intervals(estimate.start, estimate.end, np.arange(len(estimate)), estimate.confidence)
+    start, end, (true, rows) = cut_together(reference, numbered)
+    on_both_sides = (true != UNLABELLED) & (rows != UNLABELLED)
+    found = estimate[rows[on_both_sides]]
+    return Verdicts(found.confidence, found.label == true[on_both_sides], (end - start)[on_both_sides])
 
 
 def count_hits(true: np.ndarray, found: np.ndarray, tolerance: float) -> int:

@@ -1,4 +1,4 @@
-"""Choosing thresholds on validation evidence, without running the network again."""
+"""Choosing thresholds and calibrating confidences on validation evidence, without running the network again."""
 
 import itertools
 import math
@@ -13,14 +13,22 @@ from rhythmseg.corpus.recording import Recording
 from rhythmseg.detector import Detector
 from rhythmseg.errors import InputError, some, suggestion
 from rhythmseg.evaluation.comparison import compare_evidence, evidence_for, labels_to_score
+from rhythmseg.evaluation.events import judge_events
 from rhythmseg.evaluation.scorer import ONE_PROCESS, Processes, Scorer
+from rhythmseg.evaluation.sections import judge_sections
 from rhythmseg.evaluation.tally import Scores
 from rhythmseg.progress import log, progress, warn
-from rhythmseg.timeline.evidence import DEFAULTS, Evidence, Thresholds
+from rhythmseg.timeline.calibration import fit_line
+from rhythmseg.timeline.evidence import DEFAULTS, Evidence, Frames, Thresholds
+from rhythmseg.timeline.intervals import UNLABELLED, Intervals
+from rhythmseg.timeline.timing import DECIMALS
 
 FEWEST_EVENTS = 10  # With fewer in validation, a class's own best value is mostly luck.
 AMPLE = {"events": 300, "sections": 20}  # With this many labels in validation, the best value is taken as it is.
 CONFIDENCE_FOR_SINGLE_DECISIONS = 0.7
+FOREIGN_LEAST = 0.5
+PASSING_OF_ALL, PASSING_OF_EACH = 0.99, 0.9  # The shares of labelled sound that must not count as foreign.
+JUDGES = {"events": judge_events, "sections": judge_sections}
 
 
 class Validation:
@@ -56,6 +64,39 @@ class Validation:
         return scorer.scores()
 
     def search(self) -> Thresholds:
+        """Tuned thresholds, and a calibration of the confidences."""
+        untuned = Thresholds.shared(len(self.detector.labels))
+        if self.detector.decoder.rejects_foreign:
+            untuned = untuned.changed(foreign=self._foreign_thresholds())
+        if self.detector.decoder.thresholds_follow_calibration:
+            line = self._calibration(untuned.changed(confidence=0))
+            return self._best_thresholds(untuned.changed(**line))
+        tuned = self._best_thresholds(untuned) if self.detector.decoder.searched else untuned
+        return tuned.changed(**self._calibration(tuned))
+
+    def _foreign_thresholds(self) -> list[float]:
+        """High enough that nearly all labelled sound passes, and so that of every class, be it called noise."""
+        parts = [_foreign_at_labels(*pair, self.labels) for pair in zip(self.recordings, self.evidence)]
+        foreign, labels = (np.concatenate(column) for column in zip(*self.processes.gather(parts)))
+        shared = max(FOREIGN_LEAST, _quantile(foreign, PASSING_OF_ALL))
+        own = [_quantile(foreign[labels == label], PASSING_OF_EACH) for label in range(len(self.detector.labels))]
+        return [round(max(shared, each), DECIMALS) for each in own]
+
+    def _calibration(self, uncalibrated: Thresholds) -> dict[str, float]:
+        """One line for all classes, fitted to all that is found with these thresholds."""
+        kind, parts = self.detector.kind, []
+        for recording, evidence in zip(self.recordings, self.evidence):
+            comparison = compare_evidence(self.detector, evidence, recording, self.labels, uncalibrated)
+            estimate, reference = comparison[kind][:2]
+            parts.append((recording.name, recording.start, JUDGES[kind](estimate, reference)))
+        in_order = sorted(self.processes.gather(parts), key=lambda part: part[:2])
+        scores, is_right, amount = (np.concatenate(column) for column in zip(*(part[2] for part in in_order)))
+        if kind == "sections" and len(amount):  # Seconds are not independent, but labelled sections nearly are.
+            amount *= self.label_count / amount.sum()
+        slope, shift = fit_line(scores, is_right, amount)
+        return {"slope": slope, "shift": shift}
+
+    def _best_thresholds(self, start: Thresholds) -> Thresholds:
         """The best values for all classes together, then for each class of events.
 
         Of values that are as good as the best, give or take `luck`, the nearest to the defaults win. For one class,
@@ -66,7 +107,7 @@ class Validation:
         grid = np.array(list(itertools.product(*decoder.searched.values())))
 
         def thresholds(values: np.ndarray) -> Thresholds:
-            return Thresholds.shared(len(labels), **dict(zip(names, values)))
+            return start.changed(**dict(zip(names, values)))
 
         trials = [self.scores(thresholds(row)) for row in progress(grid, "Tuning")]
 
@@ -84,6 +125,21 @@ class Validation:
             log.info(f"{rare} of {len(labels)} classes are rare in validation, and share their thresholds.")
         rows = np.array([best(f"/{label}", shared) if label in common else shared for label in labels])
         return thresholds(rows.T)
+
+
+def _foreign_at_labels(recording: Recording, evidence: Evidence, labels: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """How foreign the sound seems in each labelled frame, or at each true event that was found, with its class."""
+    assert evidence.foreign is not None
+    truth = Intervals.of(recording.annotated, labels)
+    if isinstance(evidence, Frames):
+        classes = truth.label_at(evidence.times)
+        return evidence.foreign[classes != UNLABELLED], classes[classes != UNLABELLED]
+    is_true = judge_events(evidence, truth).is_right
+    return evidence.foreign[is_true], evidence.label[is_true]
+
+
+def _quantile(values: np.ndarray, share: float) -> float:
+    return float(np.quantile(values, share)) if len(values) else 0.0
 
 
 def luck(label_count: int, kind: str) -> float:
@@ -111,14 +167,14 @@ def thresholds_without_validation(detector: Detector, trained_on: Sequence[Recor
 def given_thresholds(detector: Detector, given: dict[str, Any]) -> Thresholds:
     """The detector's thresholds with some changed. A key is `confidence`, or `confidence.LABEL` for one class."""
     values = asdict(detector.thresholds)
-    most = 1 if detector.kind == "events" else 1000
     for key in sorted(given, key=lambda key: "." in key):  # One class's value wins over that for all.
         name, has_label, label = key.partition(".")
-        if name not in detector.decoder.threshold_names:
-            known = [f"thresholds.{each}" for each in detector.decoder.threshold_names]
+        if name not in detector.decoder.settable:
+            known = [f"thresholds.{each}" for each in detector.decoder.settable]
             raise InputError(f"unknown key thresholds.{name}. {suggestion(f'thresholds.{name}', known)}")
         if has_label and label not in detector.labels:
             raise InputError(f"the model has no class {label}. {suggestion(label, detector.labels)}")
+        most = 1000 if name == "change_cost" else 1
         if type(given[key]) not in (int, float) or not 0 <= given[key] <= most:
             raise InputError(f"thresholds.{name} must be a number from 0 to {most}, not {given[key]}.")
         classes = detector.labels.index(label) if has_label else slice(None)

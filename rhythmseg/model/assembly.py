@@ -12,6 +12,7 @@ from rhythmseg.errors import InputError
 from rhythmseg.model.augment import change_sound, change_tempo
 from rhythmseg.model.encoder import Encoder, Waveform
 from rhythmseg.model.frontend import Frontend
+from rhythmseg.model.gate import Gate
 from rhythmseg.model.transformer import Architecture
 from rhythmseg.networks import Network, build_network, check_input, network_class
 from rhythmseg.own_code import OwnCode
@@ -45,6 +46,7 @@ class Model(nn.Module):
         self.frontend = Waveform(config) if self.encoder else Frontend(config.frontend)
         self.network = self.new_network(len(labels))
         self.task = task_class(config, self.own_code)(config, labels, self.network.step)
+        self.gate = Gate(config) if config.reject_foreign else None
         self.network.set_receptive_field(self.task.training_frames)
         self._check_that_the_parts_fit()
 

@@ -25,7 +25,7 @@ def _keep_out_of_checkpoints(layer: nn.Module) -> None:
 
 
 class Mel(features.MelSpectrogram):
-    """With an FFT in place of the stock layer's convolution."""
+    """With an FFT in place of the stock layer's convolution. For the kind `pitch`, its bands are semitones."""
 
     def __init__(self, config: FrontendConfig) -> None:
         super().__init__(
@@ -37,7 +37,8 @@ class Mel(features.MelSpectrogram):
             pad_mode="constant",
             verbose=False,
         )
-        self.register_buffer("basis_for_pairs", self.mel_basis.T.repeat_interleave(2, 0))  # Real and imaginary.
+        bands = _semitone_bands(config) if config.kind == "pitch" else self.mel_basis.T
+        self.register_buffer("basis_for_pairs", bands.repeat_interleave(2, 0))  # Real and imaginary.
         self.reach = math.ceil(config.n_fft / 2 / config.hop)  # Hops on either side of a frame's centre.
         _keep_out_of_checkpoints(self)
 
@@ -54,6 +55,14 @@ class Mel(features.MelSpectrogram):
 
     def energy(self, samples: Tensor) -> Tensor:
         return self(samples)
+
+
+def _semitone_bands(config: FrontendConfig) -> Tensor:
+    """Triangles, as (FFT bins, semitones). Low ones are widened to the FFT's own resolution."""
+    centres = config.fmin * 2 ** (torch.arange(config.bins) / 12)
+    widths = (centres * (2 ** (1 / 12) - 1)).clamp(min=config.sample_rate / config.n_fft)
+    hertz = torch.fft.rfftfreq(config.n_fft, 1 / config.sample_rate)
+    return (1 - (hertz[:, None] - centres).abs() / widths).relu()
 
 
 class CQT(features.CQT1992v2):
@@ -126,8 +135,8 @@ class Frontend(nn.Module):
 
     def __init__(self, config: FrontendConfig) -> None:
         super().__init__()
-        if config.kind == "cqt" and not 0 < config.fmin * 2 ** ((config.bins - 1) / 12) <= config.sample_rate / 2:
-            raise InputError("a CQT needs frontend.fmin above 0, and all frontend.bins below half the sample rate.")
+        if config.kind != "mel" and not 0 < config.fmin * 2 ** ((config.bins - 1) / 12) <= config.sample_rate / 2:
+            raise InputError("semitones need frontend.fmin above 0, and all frontend.bins below half the sample rate.")
         self.transform = CQT(config) if config.kind == "cqt" else Mel(config)
         self.hop = config.hop
         self.margin = self.transform.reach * config.hop  # Samples beyond a window that its frames depend on.

@@ -15,7 +15,7 @@ from rhythmseg.detector.windows import Batch
 from rhythmseg.errors import InputError
 from rhythmseg.model import hardware, storage
 from rhythmseg.model.assembly import Model
-from rhythmseg.networks.base import for_prediction
+from rhythmseg.networks.base import faster_copy, for_prediction
 from rhythmseg.timeline.evidence import Thresholds
 
 
@@ -61,7 +61,9 @@ class TrainedModel(Detector):
 
     def _prepare(self) -> None:
         self.uses_bf16 = hardware.has_bf16(self.device) and not self._float32
-        self.fast_network = for_prediction(self.model.network, torch.bfloat16 if self.uses_bf16 else torch.float32)
+        precision = torch.bfloat16 if self.uses_bf16 else torch.float32
+        self.fast_network = for_prediction(self.model.network, precision)
+        self.fast_gate = self.model.gate and faster_copy(self.model.gate, precision)
         self.batch_samples = hardware.batch_samples(self.device)
 
     def map_batches(self, work: Callable[[Batch], Summarised], queue: Iterable[Batch]) -> Iterator[Summarised]:
@@ -76,9 +78,13 @@ class TrainedModel(Detector):
             features = frontend.features(windows)
             with torch.autocast(self.device.type, torch.bfloat16, enabled=self.uses_bf16):
                 output = self.model.output(self.fast_network, features)
+                foreign = self.fast_gate.foreign(features, batch.frames) if self.fast_gate else None
             if not output.sum().isfinite():
                 raise InputError("the network gives NaN. If it is being trained, lower optimizer.lr.")
-            return [rows.cpu().numpy() for rows in self.model.task.summarise(output)]
+            summaries = list(self.model.task.summarise(output))
+            if foreign is not None:
+                summaries = list(map(self.model.task.with_foreign, summaries, foreign))
+            return [rows.cpu().numpy() for rows in summaries]
 
     def save(self, path: str | PathLike[str]) -> None:
         storage.write(Path(path), storage.model_contents(self.model, self.thresholds, self.history))

@@ -21,6 +21,7 @@ NETWORKS = {
     "framewise": "FramewiseNetwork",
     "glocal": "GlocalMuseNet",
     "hrnet": "HRNet",
+    "listeners": "Listeners",
     "sections": "SectionNetwork",
     "yolo": "Yolo",
 }

@@ -2,10 +2,12 @@
 
 import copy
 import itertools
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import nn
+
+Layers = TypeVar("Layers", bound=nn.Module)
 
 
 class Backbone(NamedTuple):
@@ -35,6 +37,8 @@ class Network(nn.Module):
         smallest_batch: The smallest `data.batch_size` that it can train with.
         channels_last: Use that memory layout, which is faster for 2-D convolutions but breaks `Tensor.view`.
         takes_encoder: Its bins are the features of a pretrained encoder, and its constructor takes their `channels`.
+        opinions: For task=boundary, the names of those that are to be weighed on validation. The network then has a
+            buffer `trust` with a weight for each, by which it multiplies their logits when it is not training.
     """
 
     task: str
@@ -44,6 +48,8 @@ class Network(nn.Module):
     smallest_batch = 1
     channels_last = False
     takes_encoder = False
+    opinions: tuple[str, ...] = ()
+    trust: torch.Tensor
 
     def set_receptive_field(self, frames: int) -> None:
         """Called once with the length of a training window, for networks that adapt to it."""
@@ -68,6 +74,11 @@ def for_prediction(network: Network, precision: torch.dtype) -> nn.Module:
     """A faster copy. A user's network is left as it is, since its `forward` may use its layers in any way."""
     if not type(network).__module__.startswith(f"{__package__}."):
         return network
+    return faster_copy(network, precision)
+
+
+def faster_copy(network: Layers, precision: torch.dtype) -> Layers:
+    """With its batch norms folded in, and its weights in that precision."""
     shared_weights = {id(weight): nn.Parameter(weight.detach(), False) for weight in network.parameters()}
     network = copy.deepcopy(network, shared_weights).eval()
     for module in list(network.modules()):

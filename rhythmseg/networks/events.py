@@ -4,10 +4,10 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import max_pool2d, pad
+from torch.nn.functional import max_pool2d
 
 from rhythmseg.networks.base import Network
-from rhythmseg.networks.layers import Residual, convolution, with_onsets
+from rhythmseg.networks.layers import Residual, convolution, stack_harmonics, with_onsets
 
 HARMONICS = (0, 12, 19, 24)  # The first four, in semitones above a note.
 BLOCKS = 6
@@ -60,7 +60,7 @@ class EventNetwork(Network):
         return [number for _ in FIRST_OUTPUTS for number in range(classes)]
 
     def forward(self, features: Tensor) -> Tensor:
-        hidden = self.notes(stack_harmonics(with_onsets(features)))
+        hidden = self.notes(stack_harmonics(with_onsets(features), HARMONICS, features.shape[2]))
         for layer in self.figures:
             hidden = hidden + layer(hidden)
         pitches = hidden.shape[2]
@@ -68,12 +68,3 @@ class EventNetwork(Network):
         hidden = self.blocks(self.course(in_any_key))
         output = self.head(hidden.relu())
         return output[:, :, 0].unflatten(1, (len(FIRST_OUTPUTS), -1))
-
-
-def stack_harmonics(spectrum: Tensor) -> Tensor:
-    """Each bin gets the bins of its harmonics as further channels."""
-    bins = spectrum.shape[2]
-    by_bin = spectrum.permute(0, 2, 3, 1)  # The order in which channels-last memory lies.
-    padded = pad(by_bin, (0, 0, 0, 0, 0, HARMONICS[-1]))
-    stacked = torch.cat([padded.narrow(1, semitones, bins) for semitones in HARMONICS], 3)
-    return stacked.permute(0, 3, 1, 2)

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, pad
+from torch.nn.functional import avg_pool2d, interpolate, pad
 
 
 def convolution(inputs: int, outputs: int, kernel: Any, **options: Any) -> nn.Sequential:
@@ -13,6 +13,29 @@ def convolution(inputs: int, outputs: int, kernel: Any, **options: Any) -> nn.Se
         nn.BatchNorm2d(outputs),
         nn.LeakyReLU(0.1, inplace=True),
     )
+
+
+def convolution_1d(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Sequential:
+    """Over time, on (windows, channels, 1, frames)."""
+    return convolution(inputs, outputs, (1, kernel), stride=(1, stride), padding=(0, kernel // 2))
+
+
+def as_channels_last(hidden: Tensor) -> Tensor:
+    return hidden.contiguous(memory_format=torch.channels_last)
+
+
+def for_each_frame(logits: Tensor, frames: int) -> Tensor:
+    """From (windows, channels, 1, cells) to (windows, channels, frames), along straight lines."""
+    # On CUDA, mode="linear" has no deterministic gradient.
+    return interpolate(logits.float().contiguous(), (1, frames), mode="bilinear")[:, :, 0]
+
+
+def stack_harmonics(spectrum: Tensor, harmonics: tuple[int, ...], notes: int) -> Tensor:
+    """Each of the lowest `notes` bins gets the bins that lie `harmonics` above it as its channels."""
+    by_bin = spectrum.permute(0, 2, 3, 1)  # The order in which channels-last memory lies.
+    padded = pad(by_bin, (0, 0, 0, 0, 0, notes + harmonics[-1] - spectrum.shape[2]))
+    stacked = torch.cat([padded.narrow(1, above, notes) for above in harmonics], 3)
+    return stacked.permute(0, 3, 1, 2)
 
 
 def rises(values: Tensor) -> Tensor:
@@ -44,6 +67,22 @@ class Average(nn.Module):
 
     def forward(self, hidden: Tensor) -> Tensor:
         return average(hidden, self.frames, stride=self.frames)
+
+
+class Partials(nn.Module):
+    """Each bin against those around it. That keeps the partials, and drops the colour of a microphone or a mix."""
+
+    REACH = 8  # Bins on either side.
+    contrast: Tensor
+
+    def __init__(self, bins: int) -> None:
+        super().__init__()
+        neighbours = torch.arange(bins)[:, None] + torch.arange(-self.REACH, self.REACH + 1)
+        around = torch.eye(bins)[neighbours.clamp(0, bins - 1)].mean(1)
+        self.register_buffer("contrast", torch.eye(bins) - around, persistent=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.contrast @ features
 
 
 class Residual(nn.Module):

@@ -1,129 +1,14 @@
-"""Our section model. One branch names the class from strokes, one from periodicity, and a third finds changes.
-
-Hidden values have the shape (windows, channels, 1, time), since 2-D convolutions are the fastest on a CPU.
-"""
+"""The section network of model format 2 and 3, which listens only for strokes and their periods."""
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import adaptive_avg_pool2d, avg_pool1d, avg_pool2d, cosine_similarity, interpolate, pad
+from torch.nn.functional import adaptive_avg_pool2d, pad
 
 from rhythmseg.networks.base import Network
-from rhythmseg.networks.layers import Average, Residual, average, convolution, rises, with_onsets
+from rhythmseg.networks.layers import as_channels_last, average, for_each_frame, with_onsets
+from rhythmseg.networks.rhythm import BANDS, DROPOUT, WIDTH, Changes, Periodicity, stroke_layers
 
-CELL = 8  # Frames. The config has 50 a second.
-WIDTH = 96
-DROPOUT = 0.2
-BANDS = 32
-
-
-def convolution_1d(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Sequential:
-    return convolution(inputs, outputs, (1, kernel), stride=(1, stride), padding=(0, kernel // 2))
-
-
-def as_channels_last(hidden: Tensor) -> Tensor:
-    return hidden.contiguous(memory_format=torch.channels_last)
-
-
-class Periodicity(nn.Module):
-    """Autocorrelations of learnt onset curves. Lags are on a log scale, where a change of tempo is only a shift."""
-
-    WINDOW = 512  # Frames in each autocorrelation.
-    HOP = 128
-    SHORTEST_LAG = 3
-    LAGS = 128
-    to_log_lags: Tensor
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.curves = nn.Sequential(convolution_1d(2 * BANDS, 32, 3, stride=2), convolution_1d(32, 16, 3))
-        self.shapes = nn.Sequential(convolution_1d(16, 32, 9, stride=2), convolution_1d(32, 32, 7, stride=2))
-        self.tempo = nn.Parameter(torch.zeros(32, 1, self.LAGS // 4))  # Tells each lag from the others.
-        self.meter = convolution_1d(32, WIDTH, 7)
-        self.register_buffer("to_log_lags", self._log_lag_filters(), persistent=False)
-
-    def _log_lag_filters(self) -> Tensor:
-        """Triangles, as in a Mel filter bank, from linear lags to logarithmic ones."""
-        lags = torch.arange(self.WINDOW // 4)[:, None]
-        ratio = (len(lags) - 1) / self.SHORTEST_LAG
-        centres = self.SHORTEST_LAG * ratio ** torch.linspace(0, 1, self.LAGS)
-        widths = (centres / 40).clamp(min=1)
-        triangles = (1 - (lags - centres).abs() / widths).relu()
-        return triangles / triangles.sum(0)
-
-    def forward(self, spectrum: Tensor) -> Tensor:
-        size, hop = self.WINDOW // 2, self.HOP // 2  # The curves have half the frame rate.
-        curves = self.curves(spectrum)[:, :, 0].float()
-        overhang = (size - hop) // 2
-        pieces = pad(curves, (overhang, overhang)).unfold(2, size, hop)
-        correlations = autocorrelation(pieces, lags=size // 2) @ self.to_log_lags
-        hidden = self.shapes(as_channels_last(correlations))
-        meters = self.meter(hidden + self.tempo.to(hidden.dtype))
-        at_any_tempo = meters.amax(3)
-        return at_any_tempo[:, :, None]
-
-
-def autocorrelation(curves: Tensor, lags: int) -> Tensor:
-    """Along the last axis, by FFT, of curves that are first centred and scaled to unit energy."""
-    centred = curves - curves.mean(3, keepdim=True)
-    energy = centred.square().sum(3, keepdim=True)
-    spectra = torch.fft.rfft(centred * (energy + 0.01).rsqrt(), curves.shape[3] + lags)
-    return torch.fft.irfft(spectra * spectra.conj())[..., :lags]
-
-
-class Changes(nn.Module):
-    """Compares what comes before each cell with what comes after it."""
-
-    CONTEXTS = (8, 24, 64)  # Cells on either side.
-    REPETITION_CHANNELS = 3
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.local = nn.Sequential(convolution_1d(WIDTH + 2 * BANDS, 48, 1), Residual(48, 1), Residual(48, 3))
-        channels = 48 * (1 + len(self.CONTEXTS)) + self.REPETITION_CHANNELS
-        self.compared = nn.Sequential(
-            convolution_1d(channels, 48, 1), Residual(48, 1), Residual(48, 4), Residual(48, 16), nn.ReLU()
-        )
-        self.head = nn.Conv2d(48, 1, 1)
-        nn.init.constant_(self.head.get_parameter("bias"), -4)  # Changes are rare.
-
-    def forward(self, strokes: Tensor, spectrum: Tensor, features: Tensor) -> Tensor:
-        local = self.local(torch.cat([strokes, avg_pool2d(spectrum, (1, CELL))], 1))
-        channels = [local]
-        for cells in self.CONTEXTS:
-            before, after = means_on_either_side(local, cells)
-            channels.append((before - after).abs())
-        channels.append(repetition(features).to(local.dtype))
-        return self.head(self.compared(torch.cat(channels, 1)))
-
-
-def means_on_either_side(values: Tensor, cells: int) -> tuple[Tensor, Tensor]:
-    """The mean of that many cells before each cell, and of that many from it on."""
-    means = average(pad(values, (cells, cells - 1)), cells, stride=1)
-    return means[..., :-cells], means[..., cells:]
-
-
-def repetition(features: Tensor, cells: int = 24) -> Tensor:
-    """Whether the onsets after a cell repeat the past at the same lags as those before it did."""
-    before, after = means_on_either_side(lag_profiles(features), cells)
-    later = pad(after[..., cells:], (0, min(cells, after.shape[3])))
-    strongest_before, strongest_after = before.amax(1), after.amax(1)
-    strength = strongest_after / (strongest_before.abs() + strongest_after.abs() + 1e-6)
-    measures = [cosine_similarity(before, after), cosine_similarity(before, later), strength]
-    return 3 * torch.stack(measures, 3).movedim(3, 1)
-
-
-def lag_profiles(features: Tensor, lags: int = 120, nearest_lag: int = 8) -> Tensor:
-    """For each cell, how well its onsets match those at each lag in the past. The nearest lags say little."""
-    amplitude = 10 ** (features[:, 0] / 2)
-    onsets = avg_pool2d(rises(amplitude), (BANDS // 8, 2))  # Eight bands, at half the frame rate.
-    onsets = onsets - avg_pool1d(onsets, 25, stride=1, padding=12)
-    bands, steps = onsets.shape[1:]
-    past = pad(onsets, (lags + nearest_lag, 0)).unfold(2, lags, 1)[:, :, :steps]
-    matches = past[:, 0] * onsets[:, 0, :, None]
-    for band in range(1, bands):  # One at a time, which saves memory.
-        matches.addcmul_(past[:, band], onsets[:, band, :, None])
-    lags_as_channels = matches[:, None].permute(0, 3, 1, 2)
-    return avg_pool2d(lags_as_channels, (1, CELL // 2))
+CELL = 8  # Frames, of which it takes 50 a second.
 
 
 class SectionNetwork(Network):
@@ -141,19 +26,9 @@ class SectionNetwork(Network):
 
     def __init__(self, classes: int) -> None:
         super().__init__()
-        self.strokes = nn.Sequential(
-            convolution_1d(2 * BANDS, 48, 3, stride=2),
-            Residual(48, 1, dropout=DROPOUT),
-            Residual(48, 2, dropout=DROPOUT),
-            convolution_1d(48, 64, 3, stride=2),
-            Residual(64, 2, dropout=DROPOUT),
-            Residual(64, 4, dropout=DROPOUT),
-            Residual(64, 8, dropout=DROPOUT),
-            convolution_1d(64, WIDTH, 1),
-            Average(2),
-        )
-        self.periodicity = Periodicity()
-        self.changes = Changes()
+        self.strokes = stroke_layers(first_stride=2)
+        self.periodicity = Periodicity(first_stride=2)
+        self.changes = Changes(WIDTH, CELL)
         self.heads = nn.ModuleList(nn.Sequential(nn.Dropout2d(DROPOUT), nn.Conv2d(WIDTH, classes, 1)) for _ in range(2))
 
     def output_layers(self) -> list[nn.Module]:
@@ -163,7 +38,7 @@ class SectionNetwork(Network):
         bins, frames = features.shape[2:]
         if bins > BANDS:
             features = adaptive_avg_pool2d(features, (BANDS, frames))
-        missing_frames = -frames % Periodicity.HOP
+        missing_frames = -frames % (2 * Periodicity.HOP)
         features = pad(features, (0, missing_frames, 0, 0), "replicate")
         bands_as_channels = with_onsets(features).flatten(1, 2)[:, :, None]
         spectrum = as_channels_last(bands_as_channels)
@@ -174,10 +49,7 @@ class SectionNetwork(Network):
         by_periodicity = self.heads[1](self.periodicity(spectrum))
         changes = self.changes(strokes, spectrum, features)
 
-        def for_each_frame(logits: Tensor) -> Tensor:
-            # On CUDA, mode="linear" has no deterministic gradient.
-            return interpolate(logits.float().contiguous(), (1, frames + missing_frames), mode="bilinear")[:, :, 0]
-
-        changes = for_each_frame(changes)
-        opinions = [torch.cat([for_each_frame(opinion), changes], 1) for opinion in (by_strokes, by_periodicity)]
+        padded = frames + missing_frames
+        changes = for_each_frame(changes, padded)
+        opinions = [torch.cat([for_each_frame(each, padded), changes], 1) for each in (by_strokes, by_periodicity)]
         return torch.stack(opinions, 2)[..., :frames]

@@ -1,4 +1,4 @@
-"""A run's pictures: learning curves, the confusion matrix, and the errors in test recordings."""
+"""A run's pictures: learning curves, the confusion matrix, reliability, and the errors in test recordings."""
 
 from pathlib import Path
 
@@ -31,6 +31,8 @@ def draw_figures(model: TrainedModel, shown: list[Recording], test: Scorer, run:
             figures["confusion"] = _confusion(clips.confusion(), test.labels, "clips")
         elif sections := test.tally("sections"):
             figures["confusion"] = _confusion(sections.seconds, test.labels, "seconds")
+        if (tally := test.tally(model.kind)) and tally.reliability.any():
+            figures["reliability"] = _reliability(tally.reliability, "events" if model.kind == "events" else "seconds")
         for number, recording in enumerate(shown, 1):
             figures[f"test-{number}"] = draw_errors(model, recording, test.labels)
 
@@ -54,6 +56,22 @@ def _learning(curves: dict[str, dict[int, float]], kept_step: int) -> Figure:
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         axes.grid(color="#eeeeee")
     figure.legend([kept], [f"the model that was kept, from step {kept_step:,}"], loc="outside lower center")
+    return figure
+
+
+def _reliability(bins: np.ndarray, unit: str) -> Figure:
+    found, expected, right = bins[:, bins[0] > 0]
+    figure = Figure((4.6, 5.6))
+    curve, amounts = figure.subplots(2, sharex=True, height_ratios=(4, 1))
+    curve.plot([0, 1], [0, 1], color="#999999", linestyle="--", linewidth=1, label="perfect")
+    curve.plot(expected / found, right / found, marker="o", color="#14508c", label="this model", clip_on=False)
+    curve.set(xlim=(0, 1), ylim=(0, 1), ylabel="share that is right")
+    curve.grid(color="#eeeeee")
+    figure.legend(loc="outside upper center", ncols=2)
+    width = 1 / bins.shape[1]
+    bars = amounts.bar(width * (np.flatnonzero(bins[0]) + 0.5), found, 0.9 * width, color="#9db8d6")
+    amounts.bar_label(bars, fmt="{:,.0f}", size=8)
+    amounts.set(xlabel="confidence", ylabel=f"test {unit}", yticks=[])
     return figure
 
 

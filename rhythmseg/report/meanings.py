@@ -23,6 +23,7 @@ MEANINGS = {
         "How far a label's count is off, as a share of the true one. 0 is best, but misses and false finds can cancel."
     ),
     "syllable_error_rate": "The edits that turn the model's sequence of labels into yours, for each event. 0 is best.",
+    "calibration_error": "The mean gap between the model's confidence and how often it is right. 0 is best.",
     "true_count": "The number of events that you labelled.",
     "found_count": "The number of events that the model found.",
     "map": (

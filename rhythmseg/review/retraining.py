@@ -14,6 +14,7 @@ from torch.utils.data import DataLoader
 from rhythmseg.config import Config, load_config
 from rhythmseg.corpus import Recording
 from rhythmseg.detector.history import History, KnownRecording
+from rhythmseg.detector.silence import audible_labels
 from rhythmseg.model.assembly import Model
 from rhythmseg.model.hardware import describe, pick_device, training_precision
 from rhythmseg.model.trained import TrainedModel
@@ -133,11 +134,11 @@ def _history(recordings: list[Recording], earlier: TrainedModel | None) -> Histo
         KnownRecording.of(replace(recording, split="train", segments=[], checked=None)) for recording in recordings
     ]
     if earlier is None:
-        return History(None, learnt)
+        return History(None, learnt, audible_labels(recordings))
     stretches = {(known.digest, known.start, known.end) for known in learnt}
     inherited = [
         replace(known, inherited=True)
         for known in earlier.history.recordings
         if known.split != "test" and (known.digest, known.start, known.end) not in stretches
     ]
-    return History(earlier.history.grouping, learnt + inherited)
+    return History(earlier.history.grouping, learnt + inherited, audible_labels(recordings))

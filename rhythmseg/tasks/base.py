@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from rhythmseg.config import Config
@@ -58,12 +59,15 @@ class Task(nn.Module, ABC):
         if self.training_frames != frames and not self.takes_any_length:
             raise InputError("this network trains on whole windows. Leave out window.training.")
         self.decoder = self.make_decoder()
+        self.decoder.rejects_foreign = config.reject_foreign
 
     @classmethod
     def check_config(cls, config: Config) -> None:
         """Refuse the settings that suit only other tasks."""
         if config.augment.splice and not cls.can_splice:
             raise InputError("augment.splice is for section segmenters. Set augment.splice=0.")
+        if config.reject_foreign and not cls.decoder_class.can_reject_foreign:
+            raise InputError("this task cannot leave foreign sound unlabelled. Set reject_foreign=false.")
         if config.data.split == "random_clips" and not cls.decoder_class.classifies_clips:
             raise InputError("data.split=random_clips is for the classifiers. Use performer, piece or recording.")
 
@@ -125,3 +129,10 @@ class Task(nn.Module, ABC):
     @abstractmethod
     def summarise(self, output: Tensor) -> Tensor | list[Tensor]:
         """For each window, the rows that the decoder takes."""
+
+    def with_foreign(self, rows: Tensor, foreign: Tensor) -> Tensor:
+        """One window's rows with one more column, from the probability of foreign sound in each of its frames."""
+        if self.decoder.kind == "events":
+            centres = rows[:, :2].mean(1) / self.grid.frame_seconds
+            foreign = foreign[centres.long().clamp(0, len(foreign) - 1)]
+        return torch.cat([rows, foreign[:, None]], 1)

@@ -3,37 +3,55 @@
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from rhythmseg.timeline.evidence import Frames
-from rhythmseg.timeline.intervals import Intervals, overlaps
+from rhythmseg.timeline.calibration import log_odds
+from rhythmseg.timeline.evidence import Candidates, Frames
+from rhythmseg.timeline.intervals import UNLABELLED, Intervals, overlaps
 from rhythmseg.timeline.timing import DECIMALS
 
 CLOSEST_CHANGES = 1.0  # Seconds.
 LEAST_COST = 0.25  # Of a change that is certain, in units of `change_cost`.
 TINY = 1e-6
+FOREIGN_POWER = 6  # In foreign sound a score of 0.9 becomes 0.53, and one of 0.7 becomes 0.12.
+FOREIGN_RAMP = 1.5  # Log odds above the threshold, at which that holds in full.
 
 
 def sections(frames: Frames, best: np.ndarray | None = None) -> Intervals:
-    """Runs of the `best` class in each frame, which by default is the most probable. They tile the recording."""
+    """Runs of the `best` class in each frame, which by default is the most probable. UNLABELLED frames are gaps."""
     best = frames.probabilities.argmax(1) if best is None else best
-    first = np.flatnonzero(np.diff(best, prepend=-1))
+    first = np.flatnonzero(np.diff(best, prepend=best[:1] - 1))
     last = np.append(first[1:], len(best))
-    return _runs(frames.edges, first, last, best[first], frames.probabilities[np.arange(len(best)), best])
+    runs = _runs(frames.edges, first, last, best[first], frames.probabilities[np.arange(len(best)), best])
+    return runs[runs.label != UNLABELLED]
 
 
-def whole_sections(frames: Frames, change_cost: np.ndarray) -> Intervals:
+def whole_sections(frames: Frames, change_cost: np.ndarray, foreign: np.ndarray | None = None) -> Intervals:
     """Sections that start only at peaks of `changes`, each labelled by all the evidence in it.
 
     A section earns its class's log probability for every second. Starting one costs `change_cost` times the surprise of
     a change there. So a short section with clear ends survives, and a doubt within a long one does not.
+
+    "None of these" competes as one more class, if the evidence has it. `foreign` is its threshold against each class.
     """
     assert frames.changes is not None
     first_frames = np.append(0, _peaks(frames.changes, max(1, frames.grid.frames(CLOSEST_CHANGES))))
     log_probabilities = np.log(frames.probabilities + TINY)
+    if frames.foreign is not None and foreign is not None:
+        log_probabilities = _with_none_of_these(log_probabilities, frames.foreign, foreign)
+        change_cost = np.append(change_cost, change_cost.mean())
     earnings = np.add.reduceat(log_probabilities, first_frames, dtype=float) * frames.grid.frame_seconds
     surprise = -np.log(frames.changes[first_frames, None] + TINY)
     labels = best_path(earnings, costs=(LEAST_COST + surprise) * change_cost)
+    labels[labels == len(frames.labels)] = UNLABELLED
     lengths = np.diff(first_frames, append=len(frames.changes))
     return sections(frames, np.repeat(labels, lengths))
+
+
+def _with_none_of_these(log_probabilities: np.ndarray, foreign: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """It is weighed against each frame's best class, so that doubt between classes does not count for it."""
+    best = log_probabilities.argmax(1)
+    lead = log_odds(foreign) - log_odds(thresholds[best])
+    lead[thresholds[best] == 1] = np.log(TINY)
+    return np.column_stack([log_probabilities, log_probabilities.max(1) + lead])
 
 
 def _peaks(values: np.ndarray, reach: int) -> np.ndarray:
@@ -75,6 +93,15 @@ def _runs(edges: np.ndarray, first: np.ndarray, last: np.ndarray, label: np.ndar
     totals = np.append(0, values.cumsum(dtype=np.float64))
     confidence = (totals[last] - totals[first]) / (last - first)
     return Intervals(edges[first], edges[last], label, confidence.round(DECIMALS))
+
+
+def doubting_foreign(candidates: Candidates, thresholds: np.ndarray) -> Intervals:
+    """In foreign sound only a find that is nearly certain stands, such as a known motif on a new instrument."""
+    if candidates.foreign is None:
+        return candidates
+    excess = log_odds(candidates.foreign) - log_odds(thresholds[candidates.label])
+    power = np.interp(excess, (0, FOREIGN_RAMP), (1, FOREIGN_POWER))
+    return Intervals(candidates.start, candidates.end, candidates.label, (candidates.confidence**power).round(DECIMALS))
 
 
 def suppress(candidates: Intervals, nms_iou: np.ndarray) -> Intervals:

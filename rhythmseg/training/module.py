@@ -31,10 +31,12 @@ from rhythmseg.timeline.evidence import Thresholds
 from rhythmseg.training import guards
 from rhythmseg.training.data import CorpusDataModule
 from rhythmseg.training.divergence import LossWatch, check_weights
+from rhythmseg.training.gatekeeping import gate_steps, teach_gate
 from rhythmseg.training.metrics import METRICS
 from rhythmseg.training.optimization import is_logging_step, make_optimizer, rate_factor
 from rhythmseg.training.processes import ALL_PROCESSES, share_buffers
 from rhythmseg.training.recordings import Prediction, RecordingBatch, recordings_of
+from rhythmseg.training.trust import weigh_opinions
 from rhythmseg.training.windows import TrainingWindows, WindowNumbers
 
 
@@ -58,7 +60,7 @@ class Learner(LightningModule):
         self.model = model
         self.history = history or History()
         self.thresholds = thresholds or Thresholds.shared(len(model.labels))
-        self.is_tuned = thresholds is not None or not model.task.decoder.searched
+        self.is_tuned = thresholds is not None
         self.training_recordings: list[Recording] = []
         self.validation_recordings: list[Recording] = []
         self._checked: tuple[str, list[Recording]] | None = None  # So that each validation need not check again.
@@ -86,14 +88,16 @@ class Learner(LightningModule):
         self.detector().save(path)
 
     def tune(self, processes: Processes = ONE_PROCESS) -> Scores:
-        """Choose any thresholds on the validation recordings, and return the scores there, if there are any."""
+        """Calibrate and choose any thresholds on validation, and return the scores there, if there are any."""
+        weigh_opinions(self.model, self.validation_recordings)
         detector = self.snapshot(processes)
         if not self.validation_recordings and not self.history.has_validation:
             self.thresholds = thresholds_without_validation(detector, self.training_recordings)
             self.is_tuned = True
             return {}
         recordings = self.validation_recordings or held_out(detector, {}, "val")
-        if not detector.decoder.searched:
+        if detector.decoder.classifies_clips:
+            self.is_tuned = True
             return evaluate(detector, recordings, processes).scores()
         validation = Validation(detector, recordings, processes)
         self.thresholds = detector.thresholds = validation.search()
@@ -140,8 +144,17 @@ class Learner(LightningModule):
         known = {(each.name, each.audio.digest) for each in self.training_recordings}
         others = [each for each in windows.recordings if (each.name, each.audio.digest) not in known]
         self._remember([replace(KnownRecording.of(recording), split="train") for recording in others])
+        self._teach_gate(windows.recordings)
         if isinstance(loader.sampler, WindowNumbers):
             loader.sampler.batches_done = lambda: self.global_step * self.trainer.accumulate_grad_batches
+
+    def _teach_gate(self, recordings: list[Recording]) -> None:
+        gate = self.model.gate
+        if gate is None or gate.is_trained or not any(each.annotated for each in recordings):
+            return
+        teach_gate(self.model, recordings, self.validation_recordings, gate_steps(self.trainer))
+        weights = {name: tensor.cpu() for name, tensor in gate.state_dict().items()}
+        gate.load_state_dict(self.trainer.strategy.broadcast(weights))
 
     def configure_optimizers(self) -> Any:
         optimizer = make_optimizer(self.model, can_be_fused=not self.trainer.gradient_clip_val)
@@ -149,7 +162,7 @@ class Learner(LightningModule):
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
-        if self.is_tuned and self.model.task.decoder.searched:
+        if self.is_tuned:
             self.thresholds = Thresholds.shared(len(self.model.labels))
             self.is_tuned = False
         # All chance follows from where training stands, so that it resumes exactly.
@@ -185,6 +198,8 @@ class Learner(LightningModule):
     # Validation, test and prediction
 
     def on_validation_epoch_start(self) -> None:
+        if self._is_fitting:
+            weigh_opinions(self.model, recordings_of(self.trainer.val_dataloaders))
         self._start_scoring(recordings_of(self.trainer.val_dataloaders), "val")
 
     def validation_step(self, batch: RecordingBatch, batch_idx: int) -> None:

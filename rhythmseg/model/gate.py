@@ -1,0 +1,55 @@
+"""A small network beside the main one, which says how foreign the sound is to the training recordings."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from rhythmseg.config import Config, FrontendConfig
+from rhythmseg.model.frontend import Frontend
+from rhythmseg.networks.layers import Partials, Residual, as_channels_last, average, convolution, for_each_frame, rises
+
+CELL = 4  # Frames.
+POOLED = 31  # Cells that its judgement is averaged over: 5 or 6 s, or half a second for short events.
+# An encoder takes no spectrum, so its gate has one of its own.
+BESIDE_AN_ENCODER = FrontendConfig("pitch", 16_000, hop=640, bins=84, n_fft=1024, fmin=62, level_seconds=20)
+
+
+class Gate(nn.Module):
+    """Features to the logit, for each cell, that the sound is foreign. Untrained, it lets everything pass.
+
+    Args:
+        config: Has the front-end whose features it takes.
+    """
+
+    is_trained: Tensor
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.own_frontend = Frontend(BESIDE_AN_ENCODER) if config.encoder.name else None
+        self.frontend_config = BESIDE_AN_ENCODER if config.encoder.name else config.frontend
+        bins = self.frontend_config.bins
+        self.partials = Partials(bins)
+        self.shapes = nn.Sequential(
+            convolution(2, 16, (5, 4), stride=2, padding=(2, 1)),
+            convolution(16, 32, 3, stride=(2, 1), padding=1),
+            convolution(32, 32, 3, stride=2, padding=1),
+        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        registers = math.ceil(bins / 8)
+        self.course = nn.Sequential(convolution(32 * registers, 64, 1), Residual(64, 1), Residual(64, 2), nn.ReLU())
+        self.head = nn.Conv2d(64, 1, 1)
+        nn.init.zeros_(self.head.weight)
+        nn.init.constant_(self.head.get_parameter("bias"), -1)
+        self.register_buffer("is_trained", torch.tensor(False))
+        self.requires_grad_(False)  # A copy of it is trained before the main network is.
+
+    def forward(self, features: Tensor) -> Tensor:
+        hidden = self.shapes(as_channels_last(torch.cat([self.partials(features), 2 * rises(features)], 1)))
+        return self.head(self.course(as_channels_last(hidden.flatten(1, 2)[:, :, None]))).float()
+
+    def foreign(self, features: Tensor, frames: int) -> Tensor:
+        """The probability for each frame, as (windows, frames). It takes whatever the model's front-end gives."""
+        if self.own_frontend:
+            features = self.own_frontend(features)
+        logits = average(self(features), POOLED, stride=1, padding=POOLED // 2)
+        return for_each_frame(logits, frames)[:, 0].sigmoid()
