@@ -7,6 +7,6 @@ data: {batch_size: 8, balanced: true, pitch_shift: 4}
 augment: {tempo: 1.12, eq: 6, reverb: 0.4, noise: 0.2, splice: 0.5}
 optimizer: {name: muon, lr: 6.0e-3, weight_decay: 0.1}
 reject_foreign: true
-trainer: {check_val_every_n_epoch: 6}
+trainer: {check_val_every_n_epoch: 3}
 demo:  # Applies only to the demo audio.
   trainer: {max_steps: 600}

@@ -30,10 +30,10 @@ class Silence:
         for block in blocks:
             is_quiet = np.append(left_over, np.abs(block) <= LOUDEST)
             whole = len(is_quiet) - len(is_quiet) % self.grid.hop
-            self.is_silent.append(is_quiet[:whole].reshape(-1, self.grid.hop).all(1))
+            self.is_silent.append(np.asarray(is_quiet[:whole].reshape(-1, self.grid.hop).all(1)))
             left_over = is_quiet[whole:]
             yield block
-        self.is_silent.append(left_over.all(keepdims=True))
+        self.is_silent.append(np.array([left_over.all()]))
 
     def stretches(self) -> tuple[np.ndarray, np.ndarray]:
         """The start and end of each silence, in seconds."""

@@ -20,7 +20,7 @@ def silence(samples: int, sample_rate: int, rng: np.random.Generator) -> np.ndar
 
 def hiss(samples: int, sample_rate: int, rng: np.random.Generator) -> np.ndarray:
     """Steady, or swelling like wind."""
-    swell = _wandering(samples, points=rng.integers(2, 20), decibels=rng.choice([0, 0, 3, 8]), rng=rng)
+    swell = _wandering(samples, points=int(rng.integers(2, 20)), decibels=rng.choice([0, 0, 3, 8]), rng=rng)
     return _coloured(rng.standard_normal(samples, np.float32), rng) * swell
 
 

@@ -10,7 +10,7 @@ import torch
 from lightning.pytorch import Trainer
 from lightning.pytorch.callbacks import Timer
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, normalize
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from rhythmseg.config import Config
 from rhythmseg.config.schema import AugmentConfig
@@ -131,7 +131,8 @@ class Examples:
         """All equally loud."""
         waveforms = torch.from_numpy(np.stack(sounds, dtype=np.float32))
         power = torch.cat([self.frontend.power(some.to(self.frontend.device)) for some in waveforms.split(16)])
-        return normalize(power[..., :SPARE_FRAMES], p=1, dim=(1, 2), eps=1e-30)
+        power = power[..., :SPARE_FRAMES]
+        return power / power.mean((1, 2), keepdim=True).clamp(min=1e-30)
 
 
 def _drawn(spectra: Tensor, count: int) -> Tensor:
