@@ -48,7 +48,7 @@ def collecting_warnings() -> Iterator[list[str]]:
         _collecting.reset(token)
 
 
-def progress(items: Iterable[Any] | None, description: str, **options: Any) -> tqdm:
+def progress(items: Iterable[Any] | None, description: str, is_shown: bool = True, **options: Any) -> tqdm:
     """Shown only for work that takes a while, seldom in a log file, and wherever our log is shown."""
     return tqdm(
         items,
@@ -57,6 +57,6 @@ def progress(items: Iterable[Any] | None, description: str, **options: Any) -> t
         leave=False,
         mininterval=0.2 if sys.stderr.isatty() else 30,
         maxinterval=60,
-        disable=not log.isEnabledFor(logging.INFO),
+        disable=not is_shown or not log.isEnabledFor(logging.INFO),
         **options,
     )

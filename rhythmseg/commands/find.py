@@ -39,4 +39,7 @@ def run(args: Namespace) -> None:
         matcher.save(args.save)
         log.info(f"Saved the examples as {args.save}")
     if args.audio:
-        outputs.predict_files(matcher.predict, args.audio, destination, matcher.examples_in, sharing.recipe(matcher))
+        recipe = sharing.recipe(matcher)
+        outputs.predict_files(
+            matcher.predict, args.audio, destination, matcher.examples_in, recipe, matcher.batch_seconds
+        )

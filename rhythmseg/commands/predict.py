@@ -23,6 +23,8 @@ def run(args: Namespace) -> None:
     destination = outputs.Destination(args.output, args.format, args.overwrite, args.part)
     model = shared.open_model(args, args.device)
     model.thresholds_for(args.threshold)  # A bad one is refused once, and not for each file.
+    if args.whole:
+        model.check_can_classify()
     if args.float32:
         from rhythmseg.model.hardware import use_full_float32
 
@@ -37,4 +39,4 @@ def run(args: Namespace) -> None:
         return [whole] if whole and (whole.confidence or 0) >= (args.threshold or 0) else []
 
     recipe = sharing.recipe(model, args.threshold, args.whole)
-    outputs.predict_files(segments, args.audio, destination, model.examples_in, recipe)
+    outputs.predict_files(segments, args.audio, destination, model.examples_in, recipe, model.batch_seconds)

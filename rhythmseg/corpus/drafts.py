@@ -9,7 +9,7 @@ import json
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -69,6 +69,10 @@ class DraftList:
     def locked(self) -> FileLock:
         """For jobs that write at the same time. Over a network, even lines that are appended can overwrite others."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
+        return self._lock
+
+    @cached_property
+    def _lock(self) -> FileLock:
         return FileLock(self.path.with_name(LOCK_NAME))
 
     def is_unchanged(self, file: Path) -> bool:
@@ -135,21 +139,25 @@ def remember(drafts: Sequence[list[Segment]]) -> None:
 def _remember(hashes: Iterable[str]) -> None:
     """In the cache. Predicting must also work where that cannot be written."""
     with contextlib.suppress(OSError):
+        folder = _remembered_folder()
+        folder.mkdir(parents=True, exist_ok=True)
         for hashed in hashes:
-            path = _remembered_file(hashed)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("a", encoding="ascii") as lines:
-                lines.write(f"{hashed}\n")
+            with (folder / _remembered_name(hashed)).open("ab", buffering=0) as lines:
+                lines.write(f"{hashed}\n".encode())
 
 
 def _is_remembered(hashed: str) -> bool:
-    path = _remembered_file(hashed)
+    path = _remembered_folder() / _remembered_name(hashed)
     return path.is_file() and hashed.encode() in path.read_bytes()
 
 
-def _remembered_file(hashed: str) -> Path:
-    """One of 256, so that each stays short."""
-    return cache.folder() / "drafts" / f"{hashed[:2]}.txt"
+def _remembered_folder() -> Path:
+    return cache.folder() / "drafts"
+
+
+def _remembered_name(hashed: str) -> str:
+    """One of 256 files, so that each stays short."""
+    return f"{hashed[:2]}.txt"
 
 
 def as_read_back(drafts: Sequence[Annotation], format_: Format) -> list[list[Segment]]:

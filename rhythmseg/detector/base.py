@@ -14,7 +14,7 @@ from rhythmseg.detector.decoders import Decoder, Summary
 from rhythmseg.detector.history import History
 from rhythmseg.detector.silence import Silence
 from rhythmseg.detector.windows import Batch, batches
-from rhythmseg.errors import InputError
+from rhythmseg.errors import InputError, located
 from rhythmseg.progress import progress, warn
 from rhythmseg.timeline.evidence import DEFAULTS, Evidence, Frames, Thresholds
 from rhythmseg.timeline.intervals import UNLABELLED, Intervals
@@ -74,6 +74,12 @@ class Detector(ABC):
         """The device and the precision, in words."""
         return "the CPU in float32"
 
+    @property
+    def batch_seconds(self) -> float:
+        """A shorter recording makes a single batch."""
+        windowing = self.decoder.windowing
+        return windowing.seconds + (windowing.per_batch(self.batch_samples) - 1) * windowing.stride_seconds
+
     def map_batches(self, work: Callable[[Batch], Summarised], queue: Iterable[Batch]) -> Iterator[Summarised]:
         """Results in order. A subclass may work on several batches side by side."""
         return map(work, queue)
@@ -89,14 +95,21 @@ class Detector(ABC):
         if self.kind == "events":
             blocks = silence.passing(blocks)
         queue = batches(blocks, self.decoder.windowing, self.margin, self.batch_samples)
-        summaries: list[Summary] = []
         frames = 1
-        with progress(None, "Listening", total=round(source.duration) or None, unit="s") as bar:
-            for batch, rows in self.map_batches(lambda batch: (batch, self.summarise(batch)), queue):
-                summaries += map(Summary, batch.first_frames, rows)
-                frames = max(frames, batch.end_frame)
-                bar.update(int(frames * self.grid.frame_seconds) - bar.n)
-        evidence = self.decoder.merge(summaries, frames, source.duration)
+
+        def summaries() -> Iterator[Summary]:
+            nonlocal frames
+            is_one_step = 0 < source.duration < self.batch_seconds
+            with progress(
+                None, "Listening", is_shown=not is_one_step, total=round(source.duration) or None, unit="s"
+            ) as bar:
+                for batch, rows in self.map_batches(lambda batch: (batch, self.summarise(batch)), queue):
+                    yield from map(Summary, batch.first_frames, rows)
+                    frames = max(frames, batch.end_frame)
+                    bar.update(int(frames * self.grid.frame_seconds) - bar.n)
+
+        gathered = self.decoder.gather(summaries())
+        evidence = self.decoder.as_evidence(gathered, frames, source.duration)
         if self.kind == "events":
             return silence.cleared(evidence, np.isin(self.labels, self.history.audible_labels))
         return evidence
@@ -106,12 +119,14 @@ class Detector(ABC):
         thresholds = self.thresholds_for(threshold)
         evidence = self.evidence(audio, sample_rate)
         found = self.decoder.decode(evidence, thresholds)
-        self._tell_of_foreign_sound(evidence, found, thresholds)
+        self._tell_of_foreign_sound(evidence, found, thresholds, _path_of(audio))
         if self.kind == "sections" and threshold:
             found = found[found.confidence >= threshold]
         return found.segments(self.labels)
 
-    def _tell_of_foreign_sound(self, evidence: Evidence, found: Intervals, thresholds: Thresholds) -> None:
+    def _tell_of_foreign_sound(
+        self, evidence: Evidence, found: Intervals, thresholds: Thresholds, file: Path | None
+    ) -> None:
         """Or else a recording that is merely unlike the training set would seem to hold little."""
         if evidence.foreign is None:
             return
@@ -122,23 +137,27 @@ class Detector(ABC):
             what, share = f"{in_any_sound} possible events", (in_any_sound - len(found)) / max(in_any_sound, 1)
         if share > NOTABLE_FOREIGN:
             cause = f"{share:.0%} of {what} got no label, since the sound is unlike the training recordings."
-            warn(f"{cause} If it is your music, train with some of it, or `tune` with thresholds.foreign=1.")
+            remedy = "If it is your music, train with some of it, or `tune` with thresholds.foreign=1."
+            warn(located(f"{cause} {remedy}", file, None))
 
     def classify(self, audio: Any, sample_rate: int | None = None) -> Segment | None:
         """One label for the whole recording: the class with the highest mean probability. None for foreign sound."""
-        if self.kind != "sections":
-            raise InputError("this model finds events, so it cannot give one label for a whole recording.")
+        self.check_can_classify()
         frames = self.evidence(audio, sample_rate)
         assert isinstance(frames, Frames)
-        probabilities = frames.probabilities
+        is_labelled = np.ones(len(frames.probabilities), bool)
         if frames.foreign is not None:
             sections = self.decoder.decode(frames, self.thresholds)
-            probabilities = probabilities[sections.label_at(frames.times) != UNLABELLED]
-        if not len(probabilities):
+            is_labelled = sections.label_at(frames.times) != UNLABELLED
+        if not is_labelled.any():
             return None
-        mean = probabilities.mean(0, dtype=np.float64).round(DECIMALS)
+        mean = frames.probabilities.mean(0, dtype=np.float64, where=is_labelled[:, None]).round(DECIMALS)
         whole = Intervals(np.zeros(1), np.array([frames.duration]), mean.argmax(keepdims=True), mean.max(keepdims=True))
         return self.thresholds.calibrate(whole).segments(self.labels)[0]
+
+    def check_can_classify(self) -> None:
+        if self.kind != "sections":
+            raise InputError("this model finds events, so it cannot give one label for a whole recording.")
 
     def examples_in(self, sound: AudioFile) -> list[Segment]:
         """The examples that it was given in this sound, which has been read. Finding those again is no success."""
@@ -151,6 +170,12 @@ class Detector(ABC):
         if not 0 <= threshold <= 1:
             raise InputError(f"a threshold lies between 0 and 1, and {threshold} does not.")
         return self.thresholds.changed(confidence=threshold, nms_iou=DEFAULTS["nms_iou"])
+
+
+def _path_of(audio: Any) -> Path | None:
+    if isinstance(audio, AudioFile):
+        return audio.path
+    return Path(audio) if isinstance(audio, str | PathLike) else None
 
 
 def _as_source(audio: Any, sample_rate: int | None) -> Source:

@@ -1,7 +1,8 @@
 """How the summaries of windows merge into evidence for a recording, and how that becomes sections or events."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, NamedTuple
+from collections.abc import Iterable
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -50,8 +51,16 @@ class Decoder(ABC):
         """The thresholds that it heeds."""
         return (*self.threshold_names, "foreign") if self.rejects_foreign else self.threshold_names
 
+    def merge(self, summaries: Iterable[Summary], frames: int, duration: float) -> Evidence:
+        """The two steps below in one, for a recording whose length is known before its summaries are."""
+        return self.as_evidence(self.gather(summaries), frames, duration)
+
+    def gather(self, summaries: Iterable[Summary]) -> Any:
+        """Takes the summaries as they come, and keeps what `as_evidence` needs of them."""
+        return list(summaries)
+
     @abstractmethod
-    def merge(self, summaries: list[Summary], frames: int, duration: float) -> Evidence: ...
+    def as_evidence(self, gathered: Any, frames: int, duration: float) -> Evidence: ...
 
     @abstractmethod
     def decode(self, evidence: Evidence, thresholds: Thresholds) -> Intervals:
@@ -67,20 +76,27 @@ class FrameDecoder(Decoder):
         overlap = self.windowing.frames - self.windowing.stride
         return np.minimum(rising, rising[::-1]).clip(max=max(1, overlap))
 
-    def blend(self, summaries: list[Summary], frames: int) -> np.ndarray:
-        """The weighted mean of the windows' rows, for each frame."""
-        sums = np.zeros((frames, summaries[0].rows.shape[1]), np.float32)
-        totals = np.zeros((frames, 1), np.float32)
+    def gather(self, summaries: Iterable[Summary]) -> np.ndarray:
+        """The weighted mean of the windows' rows, for each frame. No summary is kept, since they would double it."""
         weights = self.fade()[:, None]
+        sums = np.zeros((0, 0), np.float32)
+        totals = np.zeros((0, 1), np.float32)
+        end = 0
         for first, rows in summaries:
-            count = min(frames - first, self.windowing.frames)
+            count = len(weights) if len(rows) == 1 else min(len(weights), len(rows))  # A lone row is for all frames.
+            end = max(end, first + count)
+            if end > len(sums):
+                room = end + len(sums) // 8
+                sums.resize((room, rows.shape[1]), refcheck=False)  # In place, and filled up with zeros.
+                totals.resize((room, 1), refcheck=False)
             sums[first : first + count] += weights[:count] * rows[:count]
             totals[first : first + count] += weights[:count]
-        sums /= totals
+        sums.resize((end, sums.shape[1]), refcheck=False)
+        sums /= totals[:end]
         return sums.clip(0, 1, out=sums)
 
-    def merge(self, summaries: list[Summary], frames: int, duration: float) -> Evidence:
-        return Frames(self.blend(summaries, frames), self.labels, duration, self.windowing.grid)
+    def as_evidence(self, gathered: np.ndarray, frames: int, duration: float) -> Evidence:
+        return Frames(gathered[:frames], self.labels, duration, self.windowing.grid)
 
 
 class FrameSections(FrameDecoder):
@@ -111,9 +127,8 @@ class WholeSections(FrameDecoder):
     tuned_for = ("iou", "boundary_f1_3s")
     can_reject_foreign = True
 
-    def merge(self, summaries: list[Summary], frames: int, duration: float) -> Evidence:
-        rows = self.blend(summaries, frames)
-        probabilities, changes_and_foreign = np.hsplit(rows, [len(self.labels)])
+    def as_evidence(self, gathered: np.ndarray, frames: int, duration: float) -> Evidence:
+        probabilities, changes_and_foreign = np.hsplit(gathered[:frames], [len(self.labels)])
         return Frames(probabilities, self.labels, duration, self.windowing.grid, *changes_and_foreign.T)
 
     def decode(self, evidence: Evidence, thresholds: Thresholds) -> Intervals:
@@ -159,16 +174,16 @@ class ScoredIntervals(Decoder):
         super().__init__(labels, windowing)
         self.slack = slack
 
-    def merge(self, summaries: list[Summary], frames: int, duration: float) -> Evidence:
+    def as_evidence(self, gathered: list[Summary], frames: int, duration: float) -> Evidence:
         """An event is taken from the window whose middle is nearest, which holds most of it.
 
         Near the handover both windows count, lest each leave it to the other. Decoding removes the double.
         """
-        offsets = self.windowing.grid.seconds(np.array([summary.first_frame for summary in summaries]))
+        offsets = self.windowing.grid.seconds(np.array([summary.first_frame for summary in gathered]))
         between_middles = (offsets[:-1] + offsets[1:] + self.windowing.seconds) / 2
         handovers = [-np.inf, *between_middles, np.inf]
         parts = []
-        for summary, offset, earliest, latest in zip(summaries, offsets, handovers, handovers[1:]):
+        for summary, offset, earliest, latest in zip(gathered, offsets, handovers, handovers[1:]):
             rows = summary.rows.astype(float)
             rows[:, :2] += offset
             rows = rows.round(DECIMALS)

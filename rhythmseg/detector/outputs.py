@@ -1,10 +1,11 @@
 """Where the results for many audio files go, without ever replacing a user's labels."""
 
+import contextlib
 import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from rhythmseg import annotations
@@ -12,6 +13,7 @@ from rhythmseg.annotations import Annotation, Format
 from rhythmseg.audio import stream
 from rhythmseg.audio.stream import AudioFile
 from rhythmseg.corpus import drafts, other_files
+from rhythmseg.detector.queueing import in_turn
 from rhythmseg.detector.sharing import Part, stamp
 from rhythmseg.errors import InputError, explained, located
 from rhythmseg.files import composed, find_files, name_key
@@ -69,6 +71,15 @@ class Destination:
         """Under `--part`: whether the file is, byte for byte, what the same command made of the same audio."""
         return bool(self.part and origin and file.exists() and self._list_of(file).stems_from(file, origin))
 
+    def lacks(self, file: Path, origin: str | None) -> bool:
+        """Whether the file is still to be written. If it is, but may not be replaced, that is an error."""
+        if not file.exists():  # Asked first, since another job may write it at any moment.
+            return True
+        if self.is_done(file, origin):
+            return False
+        self.check(file)
+        return True
+
     def check(self, file: Path) -> None:
         """Refuse to write there, if that might lose anything."""
         if not file.exists():
@@ -107,13 +118,18 @@ def predict_files(
     destination: Destination,
     examples_in: ExamplesIn = lambda _: [],
     recipe: str = "",
+    short_seconds: float = 0,
 ) -> None:
-    """One bad file does not stop the rest. `recipe` is from `sharing.recipe`, and tells whose results are whose."""
+    """One bad file does not stop the rest.
+
+    `recipe` is from `sharing.recipe`, and tells whose results are whose. For files of less than `short_seconds`,
+    several threads call `predict` at once.
+    """
     format_, path, part = destination.format, destination.path, destination.part
     if path is None:
         if len(inputs) > 1 or inputs[0].is_dir():
             raise InputError("several files or a folder need somewhere to go. Add --output FOLDER or --output all.csv.")
-        result = _annotate(predict, examples_in, inputs[0], inputs[0].name)
+        result = _annotate(predict, examples_in, lambda path: path.name, AudioFile(inputs[0]))
         destination.write(None, format_.write(result.annotation), [result])
         return
 
@@ -123,27 +139,42 @@ def predict_files(
         destination.check(path)
     targets = _targets(names, path, format_.suffix)
     sources = [source for source in names if not part or part.holds(names[source])]
-    results, failures, skipped = [], 0, 0
-    for source in progress(sources, "Predicting", unit="file"):
-        try:
+    failures = _Failures()
+    origins: dict[Path, str | None] = {}
+
+    def still_to_do(shown: Iterable[Path]) -> Iterator[Path]:
+        for source in shown:
+            with failures.noting(source):
+                origin = f"{recipe} {destination.format_name} {stamp(source)}" if source.is_file() else None
+                is_wanted = destination.is_one_file or destination.lacks(targets[source], origin)
+                if is_wanted:
+                    origins[source] = origin
+            if source in origins:
+                yield source
+
+    def name_of(source: Path) -> str:
+        return names[source].as_posix() if destination.is_one_file else source.name
+
+    annotate = partial(_annotate, predict, examples_in, name_of)
+    results = []
+    for source, outcome in in_turn(annotate, still_to_do(progress(sources, "Predicting", unit="file")), short_seconds):
+        with failures.noting(source):
+            result = outcome()
             if destination.is_one_file:
-                results.append(_annotate(predict, examples_in, source, names[source].as_posix()))
-            elif not _write_own_file(predict, examples_in, source, targets[source], destination, recipe):
-                skipped += 1
-        except (InputError, OSError) as error:
-            log.error(f"error: {explained(error)}")
-            failures += 1
+                results.append(result)
+            else:
+                destination.write(targets[source], format_.write(result.annotation), [result], origins[source])
     if results:
         found = [result.annotation for result in results]
         text = format_.write_many(found) if format_.write_many else format_.write(found[0])
         destination.write(path, text, results)
 
-    if failures:
-        rest = f" The rest are in {path}" if failures < len(sources) else ""
-        raise InputError(f"{failures} of {len(sources)} files were not done.{rest}")
+    if failures.count:
+        rest = f" The rest are in {path}" if failures.count < len(sources) else ""
+        raise InputError(f"{failures.count} of {len(sources)} files were not done.{rest}")
     if part:
         share = f"Part {part.number}/{part.count} has {len(sources)} of the {len(names)} files"
-        log.info(f"{share}: {skipped} done already, and {len(sources) - skipped} now written to {path}")
+        log.info(f"{share}: {len(sources) - len(origins)} done already, and {len(origins)} now written to {path}")
     elif destination.is_one_file:
         log.info(f"Wrote {path}")
     elif len(targets) == 1:
@@ -152,24 +183,26 @@ def predict_files(
         log.info(f"Wrote {len(targets)} files to {path}")
 
 
-def _write_own_file(
-    predict: Predict, examples_in: ExamplesIn, source: Path, target: Path, destination: Destination, recipe: str
-) -> bool:
-    """False if it was done already."""
-    origin = f"{recipe} {destination.format_name} {stamp(source)}" if source.is_file() else None
-    if target.exists():  # Asked first, since another job may write it at any moment.
-        if destination.is_done(target, origin):
-            return False
-        destination.check(target)
-    result = _annotate(predict, examples_in, source, source.name)
-    destination.write(target, destination.format.write(result.annotation), [result], origin)
-    return True
+class _Failures:
+    """Shows and counts the errors of single files, so that the work can go on."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    @contextlib.contextmanager
+    def noting(self, source: Path) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, OSError) as error:
+            named = error.file if isinstance(error, InputError) else error.filename
+            log.error(f"error: {located(explained(error), None if named else source, None)}")
+            self.count += 1
 
 
-def _annotate(predict: Predict, examples_in: ExamplesIn, path: Path, name: str) -> Result:
-    sound = AudioFile(path)
+def _annotate(predict: Predict, examples_in: ExamplesIn, name_of: Callable[[Path], str], sound: AudioFile) -> Result:
     segments = predict(sound)
-    annotation = Annotation(segments, composed(name), sound.duration, is_prediction=True, sample_rate=sound.sample_rate)
+    name = composed(name_of(sound.path))
+    annotation = Annotation(segments, name, sound.duration, is_prediction=True, sample_rate=sound.sample_rate)
     return Result(annotation, examples_in(sound))
 
 

@@ -42,6 +42,10 @@ class Windowing:
     def stride_seconds(self) -> float:
         return self.grid.sample_seconds(self.stride * self.grid.hop)
 
+    def per_batch(self, most_samples: int) -> int:
+        """How many neighbouring windows fit into that many samples. At least one does."""
+        return max(1, (most_samples - self.samples) // (self.stride * self.grid.hop) + 1)
+
     def pad(self, samples: np.ndarray, size: int) -> np.ndarray:
         missing = size - len(samples)
         return np.pad(samples, (0, missing), self.pad_mode) if missing else samples
@@ -87,7 +91,7 @@ def batches(blocks: Iterable[np.ndarray], windowing: Windowing, margin: int, mos
     """`margin` is a whole number of hops."""
     hop = windowing.grid.hop
     stride = windowing.stride * hop
-    together = max(1, (most_samples - windowing.samples) // stride + 1)
+    together = windowing.per_batch(most_samples)
     for firsts, end, samples in slide(blocks, windowing.samples, stride, hop, together, margin):
         frames = windowing.frames
         if end < windowing.samples:

@@ -1,7 +1,6 @@
 """From evidence to intervals."""
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 
 from rhythmseg.timeline.calibration import log_odds
 from rhythmseg.timeline.evidence import Candidates, Frames
@@ -11,6 +10,7 @@ from rhythmseg.timeline.timing import DECIMALS
 CLOSEST_CHANGES = 1.0  # Seconds.
 LEAST_COST = 0.25  # Of a change that is certain, in units of `change_cost`.
 TINY = 1e-6
+PIECES_AT_ONCE = 256
 FOREIGN_POWER = 6  # In foreign sound a score of 0.9 becomes 0.53, and one of 0.7 becomes 0.12.
 FOREIGN_RAMP = 1.5  # Log odds above the threshold, at which that holds in full.
 
@@ -34,16 +34,28 @@ def whole_sections(frames: Frames, change_cost: np.ndarray, foreign: np.ndarray 
     """
     assert frames.changes is not None
     first_frames = np.append(0, _peaks(frames.changes, max(1, frames.grid.frames(CLOSEST_CHANGES))))
-    log_probabilities = np.log(frames.probabilities + TINY)
     if frames.foreign is not None and foreign is not None:
-        log_probabilities = _with_none_of_these(log_probabilities, frames.foreign, foreign)
         change_cost = np.append(change_cost, change_cost.mean())
-    earnings = np.add.reduceat(log_probabilities, first_frames, dtype=float) * frames.grid.frame_seconds
+    earnings = _earnings(frames, first_frames, foreign)
     surprise = -np.log(frames.changes[first_frames, None] + TINY)
     labels = best_path(earnings, costs=(LEAST_COST + surprise) * change_cost)
     labels[labels == len(frames.labels)] = UNLABELLED
     lengths = np.diff(first_frames, append=len(frames.changes))
     return sections(frames, np.repeat(labels, lengths))
+
+
+def _earnings(frames: Frames, first_frames: np.ndarray, foreign: np.ndarray | None) -> np.ndarray:
+    """Pieces by classes. A few pieces are taken at a time, so that the evidence is never copied whole."""
+    edges = np.append(first_frames, len(frames.probabilities))
+    parts = []
+    for piece in range(0, len(first_frames), PIECES_AT_ONCE):
+        own_edges = edges[piece : piece + PIECES_AT_ONCE + 1]
+        rows = slice(own_edges[0], own_edges[-1])
+        log_probabilities = np.log(frames.probabilities[rows] + TINY)
+        if frames.foreign is not None and foreign is not None:
+            log_probabilities = _with_none_of_these(log_probabilities, frames.foreign[rows], foreign)
+        parts.append(np.add.reduceat(log_probabilities, own_edges[:-1] - rows.start, dtype=float))
+    return np.concatenate(parts) * frames.grid.frame_seconds
 
 
 def _with_none_of_these(log_probabilities: np.ndarray, foreign: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
@@ -56,10 +68,21 @@ def _with_none_of_these(log_probabilities: np.ndarray, foreign: np.ndarray, thre
 
 def _peaks(values: np.ndarray, reach: int) -> np.ndarray:
     """The frames that are highest within `reach` on either side, and no nearer than that to an end."""
-    is_highest = values == maximum_filter1d(values, 2 * reach + 1)
+    is_highest = values == _highest_around(values, reach)
     has_risen = np.diff(values, prepend=1) > 0  # Of a plateau, only the first frame counts.
     peaks = np.flatnonzero(is_highest & has_risen)
     return peaks[(peaks >= reach) & (peaks <= len(values) - reach)]
+
+
+def _highest_around(values: np.ndarray, reach: int) -> np.ndarray:
+    """As SciPy's `maximum_filter1d`, whose import takes longer than a short prediction."""
+    highest = np.pad(values, reach, "edge")
+    width, wanted = 1, 2 * reach + 1
+    while width < wanted:
+        step = min(width, wanted - width)
+        highest = np.maximum(highest[:-step], highest[step:])
+        width += step
+    return highest
 
 
 def best_path(earnings: np.ndarray, costs: np.ndarray) -> np.ndarray:
@@ -90,7 +113,9 @@ def active_runs(frames: Frames, levels: np.ndarray) -> Intervals:
 
 def _runs(edges: np.ndarray, first: np.ndarray, last: np.ndarray, label: np.ndarray, values: np.ndarray) -> Intervals:
     """A run's confidence is the mean of its frames' values."""
-    totals = np.append(0, values.cumsum(dtype=np.float64))
+    totals = np.zeros(len(values) + 1)
+    totals[1:] = values
+    totals.cumsum(out=totals)
     confidence = (totals[last] - totals[first]) / (last - first)
     return Intervals(edges[first], edges[last], label, confidence.round(DECIMALS))
 
