@@ -28,6 +28,13 @@ def test_cqt_is_nnaudios(hop, length):
     assert_same(CQT(FrontendConfig("cqt", 22_050, hop, 84, fmin=32.7))(SOUND[:, -length:]), stock(SOUND[:, -length:]))
 
 
+@pytest.mark.parametrize("semitone", [24, 37, 60, 83])
+def test_a_tone_is_loudest_in_its_own_semitone(semitone):
+    settings = load_config("sections").frontend
+    tone = torch.sin(2 * np.pi * settings.fmin * 2 ** (semitone / 12) * torch.arange(16_000) / 16_000)
+    assert Frontend(settings)(tone[None])[0, 0, :, 10].argmax() == semitone
+
+
 @pytest.mark.parametrize("name", ["deeplab", "yolo", "sections", "events"])
 def test_features_ignore_the_batch_the_loudness_and_autocast(name):
     frontend = Frontend(load_config(name).frontend)

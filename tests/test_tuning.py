@@ -64,7 +64,7 @@ def test_a_dry_run_and_a_mistake_leave_the_model_alone(copy, section_run):
     ok("tune", copy, "--dry-run", "--thresholds.confidence=0.9")
     assert "from 0 to 1" in refused("tune", copy, "thresholds.confidence=2")
     assert "Did you mean Forge" in refused("tune", copy, "thresholds.confidence.Forg=0.5")
-    assert "no thresholds" in refused("tune", section_run)
+    assert "no thresholds" in refused("tune", section_run, "thresholds.confidence=0.5")
     assert (copy / "model.ckpt").read_bytes() == before
 
 
