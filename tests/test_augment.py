@@ -53,7 +53,7 @@ def test_targets_follow_the_sound_through_tempo_and_splices(name):
     windows, frames = data.train_dataloader().dataset, model.task.training_frames
     samples, rates, targets = torch.utils.data.default_collate([windows[number] for number in range(12)])
     power = augment.change_tempo(model.frontend.power(samples), rates, frames)
-    is_low = power.argmax(1) < (10 if name == "sections" else 50)
+    is_low = power.argmax(1) < (40 if name == "sections" else 50)
     assert rates.min() < 0.8 < 1.25 < rates.max()
     if name == "sections":
         assert (is_low == targets[:, 0])[targets[:, 0] >= 0].float().mean() > 0.98

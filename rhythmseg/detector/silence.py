@@ -11,7 +11,7 @@ from rhythmseg.timeline.evidence import Evidence, Frames
 from rhythmseg.timeline.stretches import Stretches
 from rhythmseg.timeline.timing import Grid, samples_in
 
-LOUDEST = 2 / 2**15  # Two steps of 16-bit audio, which allows for dither.
+LOUDEST = 3 / 2**15  # Three steps of 16-bit audio, which allows for dither.
 PIECE_SECONDS = 0.01
 LONGEST_REST = 1.0  # Seconds. A run of active frames may bridge a shorter silence, as a motif does a rest.
 LABELS_HEARD = 20  # Of each class, spread over the corpus.

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from rhythmseg.evaluation.scorer import ONE_PROCESS, Processes, Scorer
 from rhythmseg.evaluation.sections import judge_sections
 from rhythmseg.evaluation.tally import Scores
 from rhythmseg.progress import log, progress, warn
-from rhythmseg.timeline.calibration import fit_line
+from rhythmseg.timeline.calibration import calibrated, fit_line, log_odds, logistic
 from rhythmseg.timeline.evidence import DEFAULTS, Evidence, Frames, Thresholds
 from rhythmseg.timeline.intervals import UNLABELLED, Intervals
 from rhythmseg.timeline.timing import DECIMALS
@@ -28,6 +28,7 @@ AMPLE = {"events": 300, "sections": 20}  # With this many labels in validation, 
 CONFIDENCE_FOR_SINGLE_DECISIONS = 0.7
 FOREIGN_LEAST = 0.5
 PASSING_OF_ALL, PASSING_OF_EACH = 0.99, 0.9  # The shares of labelled sound that must not count as foreign.
+ROOM_FOR_EACH = 1.0  # In log odds. A class has few labels, and its next may lie further out.
 JUDGES = {"events": judge_events, "sections": judge_sections}
 
 
@@ -68,11 +69,12 @@ class Validation:
         untuned = Thresholds.shared(len(self.detector.labels))
         if self.detector.decoder.rejects_foreign:
             untuned = untuned.changed(foreign=self._foreign_thresholds())
-        if self.detector.decoder.thresholds_follow_calibration:
-            line = self._calibration(untuned.changed(confidence=0))
-            return self._best_thresholds(untuned.changed(**line))
         tuned = self._best_thresholds(untuned) if self.detector.decoder.searched else untuned
-        return tuned.changed(**self._calibration(tuned))
+        if not self.detector.decoder.thresholds_follow_calibration:
+            return tuned.changed(**self._calibration(tuned))
+        tuned = tuned.changed(**self._calibration(tuned.changed(confidence=0)))
+        # Each threshold moves with the scale, so calibration changes nothing in what is found.
+        return replace(tuned, confidence=calibrated(tuned.confidence, tuned.slope, tuned.shift))
 
     def _foreign_thresholds(self) -> list[float]:
         """High enough that nearly all labelled sound passes, and so that of every class, be it called noise."""
@@ -80,7 +82,8 @@ class Validation:
         foreign, labels = (np.concatenate(column) for column in zip(*self.processes.gather(parts)))
         shared = max(FOREIGN_LEAST, _quantile(foreign, PASSING_OF_ALL))
         own = [_quantile(foreign[labels == label], PASSING_OF_EACH) for label in range(len(self.detector.labels))]
-        return [round(max(shared, each), DECIMALS) for each in own]
+        with_room = logistic(log_odds(np.array(own)) + ROOM_FOR_EACH)
+        return with_room.clip(min=shared).round(DECIMALS).tolist()
 
     def _calibration(self, uncalibrated: Thresholds) -> dict[str, float]:
         """One line for all classes, fitted to all that is found with these thresholds."""
