@@ -134,7 +134,7 @@ def test_section_evidence_is_held_once_while_it_is_merged_and_decoded():
 
 def test_sections_do_not_depend_on_how_many_pieces_are_weighed_at_once(monkeypatch):
     decoder = WholeSections(["a", "b", "c"], Windowing(GRID, 1000, 900))
-    evidence, thresholds = long_evidence(decoder, windows=5), Thresholds.shared(3, change_cost=0.01, foreign=0.55)
+    evidence, thresholds = long_evidence(decoder, windows=5), Thresholds.shared(3, change_cost=0.01, foreign=0.7)
     all_at_once = decoder.decode(evidence, thresholds).segments(decoder.labels)
     monkeypatch.setattr(decoding, "PIECES_AT_ONCE", 7)
     assert len(all_at_once) > 10
