@@ -8,4 +8,5 @@ frontend: {sample_rate: 16000, hop: 2560, bins: 64, n_fft: 2048}  # The spectrum
 window: {seconds: 29.92, stride: 25.6}  # Whisper hears 30 s at once.
 data: {batch_size: 8, balanced: true}
 optimizer: {lr: 2.0e-3, weight_decay: 0.05}
+reject_foreign: true
 trainer: {max_epochs: 6, check_val_every_n_epoch: 2}

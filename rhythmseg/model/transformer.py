@@ -134,7 +134,7 @@ def read_weights(folder: Path, transformer: Whisper | Wav2Vec2) -> None:
     transformers = library()
     transformers.logging.set_verbosity_error()  # It would list all of that.
     transformers.logging.disable_progress_bar()
-    stock = transformer.stock
+    stock: Any = transformer.stock
     renamed = {r"^(model\.)?encoder\.": ""} if isinstance(transformer, Whisper) else None
     try:
         pretrained, report = type(stock).from_pretrained(
