@@ -203,7 +203,7 @@ def test_only_fine_tuning_changes_the_encoder(frozen_run, tiny_whisper, corpus, 
     assert torch.equal(encoder_weights(frozen_run)[name], original)
     tuning = ["encoder.fine_tune=true", f"start_from={frozen_run}", "augment.splice=0.5", "trainer.max_steps=3"]
     ok("fit", "--config", "pretrained", *settings(corpus, *tuning))
-    assert 0 < (encoder_weights("run")[name] - original).abs().max() < 0.01
+    assert 0 < (encoder_weights("run")[name] - original).abs().max() < 2e-4  # Three steps at encoder.lr.
     assert not asked_of_the_hub
 
 

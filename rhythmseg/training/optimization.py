@@ -1,6 +1,7 @@
 """The optimizer, and a learning rate that follows whatever budget the Trainer has."""
 
 import math
+from typing import Any
 
 import torch
 from lightning.pytorch import Trainer
@@ -16,18 +17,22 @@ FIRST_RATE = 0.05  # Of the full rate.
 def make_optimizer(model: Model, can_be_fused: bool) -> torch.optim.Optimizer:
     """With no weight decay, AdamW is Adam. Muon suits hidden layers only, and leaves the rest to AdamW."""
     settings = model.config.optimizer
+    own = [weight for name, weight in model.named_parameters() if not name.startswith("encoder.")]
+    pretrained: list[dict[str, Any]] = []  # They learn slowly, or else they would lose what they know.
+    if model.encoder and not model.encoder.is_frozen:
+        pretrained = [{"params": list(model.encoder.parameters()), "lr": model.config.encoder.lr}]
     if settings.name == "adamw":
-        return torch.optim.AdamW(
-            model.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=can_be_fused
-        )
+        groups = [{"params": own}, *pretrained]
+        return torch.optim.AdamW(groups, settings.lr, weight_decay=settings.weight_decay, fused=can_be_fused)
 
     from timm.optim import Muon  # It takes seconds to import.
 
     outputs = {weight for layer in model.network.output_layers() for weight in layer.parameters()}
     hidden = {weight for weight in model.network.parameters() if weight.ndim > 1} - outputs
     groups = [
-        {"params": [weight for weight in model.parameters() if weight in hidden], "use_muon": True},
-        {"params": [weight for weight in model.parameters() if weight not in hidden], "use_muon": False},
+        {"params": [weight for weight in own if weight in hidden], "use_muon": True},
+        {"params": [weight for weight in own if weight not in hidden], "use_muon": False},
+        *(group | {"use_muon": False} for group in pretrained),
     ]
     return Muon(groups, settings.lr, settings.weight_decay, nesterov=True)
 
