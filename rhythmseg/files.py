@@ -75,15 +75,19 @@ def _plain_lines(text: str) -> str:
 
 
 @contextlib.contextmanager
-def atomic(path: Path) -> Iterator[IO[bytes]]:
-    """A file that appears at `path` whole or not at all."""
+def atomic(path: Path, is_sealed: bool = False) -> Iterator[IO[bytes]]:
+    """A file that appears at `path` whole or not at all.
+
+    One that `is_sealed` by a checksum is made again if a power cut damages it, so there is no wait for the disk.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("wb") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            if not is_sealed:
+                file.flush()
+                os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
         if error.errno and error.filename in (None, str(partial)):

@@ -16,7 +16,7 @@ PAGE = np.dtype([("samples", np.float32, PAGE_SAMPLES), ("checksum", np.uint8, C
 def write(path: Path, blocks: Iterable[np.ndarray], key: str) -> int:
     """Returns the number of samples. The last page is filled up with zeros."""
     length = 0
-    with atomic(path) as file:
+    with atomic(path, is_sealed=True) as file:
         for number, samples in enumerate(_in_pages(blocks)):
             length += len(samples)
             if len(samples) < PAGE_SAMPLES:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from rhythmseg.files import as_json, atomic, write_text
+from rhythmseg.files import as_json, atomic
 
 CHECKSUM_BYTES = 8
 
@@ -22,7 +22,7 @@ def checksum(data: Any, key: str) -> bytes:
 def write_arrays(path: Path, arrays: Sequence[np.ndarray], key: str) -> None:
     archive = io.BytesIO()
     np.savez(archive, *arrays)
-    with atomic(path) as file:
+    with atomic(path, is_sealed=True) as file:
         file.write(archive.getbuffer())
         file.write(checksum(archive.getbuffer(), key))
 
@@ -39,7 +39,8 @@ def read_arrays(path: Path, key: str) -> list[np.ndarray] | None:
 
 
 def write_json(path: Path, values: dict[str, Any], key: str) -> None:
-    write_text(path, as_json(_with_checksum(values, key)))
+    with atomic(path, is_sealed=True) as file:
+        file.write(as_json(_with_checksum(values, key)).encode())
 
 
 def read_json(path: Path, key: str) -> dict[str, Any] | None:

@@ -183,7 +183,11 @@ class Corpus:
         """The recording's labels that a score would count."""
         if recording.checked is None:
             return recording.annotated
-        return recording.scored_segments(self.labels, self.kind or "events")
+        if self.kind == "sections" and any(row.label != ALL_LABELS for row in recording.checked):
+            return recording.scored_segments(self.labels, self.kind)
+        # Other labels make no difference here, and listing them would take a pass over the whole corpus.
+        own_labels = sorted({segment.label for segment in recording.segments})
+        return recording.scored_segments(own_labels, self.kind or "events")
 
     def can_be_scored(self, recording: Recording) -> bool:
         """Neither a draft can, nor a recording of which only single decisions are known."""

@@ -1,7 +1,8 @@
 """How the summaries of windows merge into evidence for a recording, and how that becomes sections or events."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -65,6 +66,10 @@ class Decoder(ABC):
     @abstractmethod
     def decode(self, evidence: Evidence, thresholds: Thresholds) -> Intervals:
         """The sections or events, with calibrated confidences."""
+
+    def for_trials(self, evidence: Evidence) -> Callable[[Thresholds], Intervals]:
+        """As `decode`, for trying many thresholds on the same evidence. A subclass may share work between them."""
+        return partial(self.decode, evidence)
 
 
 class FrameDecoder(Decoder):
@@ -199,3 +204,16 @@ class ScoredIntervals(Decoder):
         found = thresholds.calibrate(decoding.doubting_foreign(evidence, thresholds.foreign))
         is_confident = found.confidence >= thresholds.confidence[found.label]
         return decoding.suppress(found[is_confident], thresholds.nms_iou)
+
+    def for_trials(self, evidence: Evidence) -> Callable[[Thresholds], Intervals]:
+        """A candidate never suppresses a more confident one. So one decoding serves for every confidence."""
+        at_any_confidence: dict[bytes, Intervals] = {}
+
+        def decode(thresholds: Thresholds) -> Intervals:
+            others = b"".join(values.tobytes() for name, values in vars(thresholds).items() if name != "confidence")
+            if others not in at_any_confidence:
+                at_any_confidence[others] = self.decode(evidence, thresholds.changed(confidence=0))
+            found = at_any_confidence[others]
+            return found[found.confidence >= thresholds.confidence[found.label]]
+
+        return decode

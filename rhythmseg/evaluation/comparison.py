@@ -60,19 +60,32 @@ def compare_evidence(
     detector: Detector, evidence: Evidence, recording: Recording, labels: list[str], on_trial: Thresholds | None = None
 ) -> Comparison:
     """With thresholds on trial, the scores that do not depend on them are left out."""
-    estimate = detector.decoder.decode(evidence, on_trial or detector.thresholds)
+    if on_trial:
+        return compare_found(detector, detector.decoder.decode(evidence, on_trial), recording, labels)
+    estimate = detector.decoder.decode(evidence, detector.thresholds)
     candidates = None
-    if detector.kind == "events" and not on_trial:
+    if detector.kind == "events":
         candidates = detector.decoder.decode(evidence, detector.thresholds_for(0))
-    if not on_trial:
-        _refuse_own_output(recording, detector.labels, estimate, candidates)
+    _refuse_own_output(recording, detector.labels, estimate, candidates)
+    frames = evidence if isinstance(evidence, Frames) and not detector.regrouping else None
+    return compare_found(detector, estimate, recording, labels, candidates, frames)
+
+
+def compare_found(
+    detector: Detector,
+    estimate: Intervals,
+    recording: Recording,
+    labels: list[str],
+    candidates: Intervals | None = None,
+    frames: Frames | None = None,
+) -> Comparison:
+    """`candidates` add the ranking of events, and `frames` the squared error of sections."""
     if detector.regrouping:
         estimate = estimate.renamed(labels, detector.regrouping)
         candidates = candidates and candidates.renamed(labels, detector.regrouping)
     if detector.kind == "events":
         return compare_events(estimate, recording, labels, candidates)
-    assert isinstance(evidence, Frames)
-    return compare_sections(estimate, recording, labels, None if on_trial or detector.regrouping else evidence)
+    return compare_sections(estimate, recording, labels, frames)
 
 
 def _refuse_own_output(

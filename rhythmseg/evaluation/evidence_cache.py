@@ -13,9 +13,12 @@ from rhythmseg.evaluation.comparison import evidence_for
 from rhythmseg.timeline.evidence import Candidates, Evidence, Frames
 
 
-def cached_evidence(detector: Detector, recording: Recording) -> Evidence:
-    """Kept under a hash of all that it depends on."""
-    key = hashlib.sha256(f"{__version__} {detector.checksum()} {recording.audio.digest}".encode())
+def cached_evidence(detector: Detector, recording: Recording, checksum: str | None = None) -> Evidence:
+    """Kept under a hash of all that it depends on.
+
+    The detector's `checksum` reads all its weights. So for many recordings, take that once and pass it in.
+    """
+    key = hashlib.sha256(f"{__version__} {checksum or detector.checksum()} {recording.audio.digest}".encode())
     path = cache.folder() / "evidence" / f"{key.hexdigest()}.npz"
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):

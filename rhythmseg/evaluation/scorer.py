@@ -35,6 +35,11 @@ class Scored:
     recording: Recording
     tallies: dict[str, Tally]
 
+    @staticmethod
+    def of(recording: Recording, comparison: Comparison, classes: int) -> "Scored":
+        tallies = {family: FAMILIES[family](*sides, classes=classes) for family, sides in comparison.items()}
+        return Scored(recording, tallies)
+
 
 @dataclass
 class Scorer:
@@ -49,9 +54,7 @@ class Scorer:
     scored: list[Scored] = field(default_factory=list)
 
     def add(self, recording: Recording, comparison: Comparison) -> None:
-        classes = len(self.labels)
-        tallies = {family: FAMILIES[family](*sides, classes=classes) for family, sides in comparison.items()}
-        self.scored.append(Scored(recording, tallies))
+        self.scored.append(Scored.of(recording, comparison, len(self.labels)))
 
     def gather(self, processes: Processes) -> None:
         """In a fixed order, so that the sums do not depend on the number of processes."""
