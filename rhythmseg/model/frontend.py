@@ -1,9 +1,10 @@
 """Waveform to features: nnAudio's transforms with their own kernels applied faster, then a loudness-free log."""
 
 import math
+from typing import Any
 
 import torch
-from nnAudio import features
+from nnAudio.librosa_functions import get_mel
 from torch import Tensor, nn
 from torchaudio.functional import amplitude_to_DB
 
@@ -12,49 +13,68 @@ from rhythmseg.errors import InputError
 from rhythmseg.timeline.timing import Grid
 
 FLOOR_DB = -40  # Below the mean. Dither and codec noise lie under it, so they change little.
+BINS_TOGETHER = 16
 CACHE_SAMPLES = 2**18
 GPU_FRAMES = 2**16
 SILENCE = -2.0  # The feature value at that floor. The mean has the value 0.
 
 
-def _keep_out_of_checkpoints(layer: nn.Module) -> None:
-    """The settings give the kernels again, and they would add over 10 MB to each model."""
-    for module in layer.modules():
-        for name, buffer in list(module.named_buffers(recurse=False)):
-            module.register_buffer(name, buffer, persistent=False)
+class Band(nn.Module):
+    """The weights of a few neighbouring bins, cut to where they are not zero.
+
+    Args:
+        weight: It stays out of checkpoints, since the settings give it again.
+        first: The first of the inputs that it applies to.
+    """
+
+    weight: Tensor
+
+    def __init__(self, weight: Tensor, first: int) -> None:
+        super().__init__()
+        self.register_buffer("weight", weight, persistent=False)
+        self.first = first
 
 
-class Mel(features.MelSpectrogram):
-    """With an FFT in place of the stock layer's convolution. For the kind `pitch`, its bands are semitones."""
+class Mel(nn.Module):
+    """nnAudio's MelSpectrogram, with an FFT in place of its convolution. For the kind `pitch`, bands are semitones."""
+
+    window: Tensor
+    basis: Tensor  # (FFT bins, bands)
 
     def __init__(self, config: FrontendConfig) -> None:
-        super().__init__(
-            sr=config.sample_rate,
-            n_fft=config.n_fft,
-            n_mels=config.bins,
-            hop_length=config.hop,
-            fmin=config.fmin,
-            pad_mode="constant",
-            verbose=False,
-        )
-        bands = _semitone_bands(config) if config.kind == "pitch" else self.mel_basis.T
-        self.register_buffer("basis_for_pairs", bands.repeat_interleave(2, 0))  # Real and imaginary.
+        super().__init__()
+        self.n_fft = config.n_fft
+        self.hop = config.hop
         self.reach = math.ceil(config.n_fft / 2 / config.hop)  # Hops on either side of a frame's centre.
-        _keep_out_of_checkpoints(self)
+        basis = _semitone_bands(config) if config.kind == "pitch" else _mel_bands(config)
+        self.register_buffer("basis", basis, persistent=False)
+        self.register_buffer("window", torch.hann_window(config.n_fft), persistent=False)
+        for_pairs = basis.repeat_interleave(2, 0)  # Real and imaginary.
+        self.bands: Any = nn.ModuleList(map(_without_empty_rows, for_pairs.split(BINS_TOGETHER, 1)))
 
     def forward(self, samples: Tensor) -> Tensor:
         half = self.n_fft // 2
-        frames = nn.functional.pad(samples, (half, half)).unfold(1, self.n_fft, self.stride)
+        frames = nn.functional.pad(samples, (half, half)).unfold(1, self.n_fft, self.hop)
         fit_in_cache = max(1, CACHE_SAMPLES // self.n_fft // len(frames))  # A CPU is fastest on pieces of this size.
-        window = self.stft.window_mask.flatten()
         parts = []
         for piece in frames.split(fit_in_cache if frames.is_cpu else GPU_FRAMES, 1):
-            squares = torch.view_as_real(torch.fft.rfft(piece * window)).square_()
-            parts.append(squares.flatten(2) @ self.basis_for_pairs)
-        return torch.cat(parts, 1).mT
+            squares = torch.view_as_real(torch.fft.rfft(piece * self.window)).square_().flatten(2)
+            powers = [squares.narrow(2, band.first, len(band.weight)) @ band.weight for band in self.bands]
+            parts.append(torch.cat(powers, 2).mT)
+        return torch.cat(parts, 2)
 
     def energy(self, samples: Tensor) -> Tensor:
         return self(samples)
+
+
+def _without_empty_rows(weight: Tensor) -> Band:
+    used = weight.any(1).nonzero()
+    first, last = (int(used.min()), int(used.max())) if len(used) else (0, 0)
+    return Band(weight[first : last + 1].contiguous(), first)
+
+
+def _mel_bands(config: FrontendConfig) -> Tensor:
+    return torch.from_numpy(get_mel(config.sample_rate, config.n_fft, config.bins, config.fmin)).T
 
 
 def _semitone_bands(config: FrontendConfig) -> Tensor:
@@ -65,50 +85,42 @@ def _semitone_bands(config: FrontendConfig) -> Tensor:
     return (1 - (hertz[:, None] - centres).abs() / widths).relu()
 
 
-class CQT(features.CQT1992v2):
-    """The stock layer pads every kernel to the length of the lowest. This one skips most of those zeros.
+class CQT(nn.Module):
+    """nnAudio's CQT1992v2 pads every kernel to the length of the lowest. This one skips most of those zeros.
 
     The signal is cut into blocks of one hop, which become the channels of a short convolution.
     """
 
-    BINS_TOGETHER = 16
-
     def __init__(self, config: FrontendConfig) -> None:
-        super().__init__(
-            sr=config.sample_rate,
-            hop_length=config.hop,
-            fmin=config.fmin,
-            n_bins=config.bins,
-            pad_mode="constant",
-            verbose=False,
-        )
-        hop, centre = config.hop, self.kernel_width // 2
+        from nnAudio.features import CQT1992v2  # It imports much of SciPy, which other front-ends need not wait for.
+
+        super().__init__()
+        stock = CQT1992v2(config.sample_rate, config.hop, config.fmin, n_bins=config.bins, verbose=False)
+        self.hop = hop = config.hop
+        centre = stock.kernel_width // 2
         self.reach = math.ceil(centre / hop)  # Blocks on either side of a frame's centre.
-        real_and_imaginary = torch.cat([self.cqt_kernels_real, self.cqt_kernels_imag], 1)
-        kernels = real_and_imaginary * self.lenghts.sqrt()[:, None, None]  # nnAudio's spelling.
+        real_and_imaginary = torch.cat([stock.cqt_kernels_real, stock.cqt_kernels_imag], 1)
+        kernels = real_and_imaginary * stock.lenghts.sqrt()[:, None, None]  # nnAudio's spelling.
         to_whole_blocks = self.reach * hop - centre
         kernels = nn.functional.pad(kernels, (to_whole_blocks, to_whole_blocks))
         kernels = kernels.unflatten(2, (-1, hop))  # (bins, 2, blocks, hop)
-        self.bands = nn.ModuleList()
-        for band in kernels.split(self.BINS_TOGETHER):
-            holder = nn.Module()
-            holder.register_buffer("weight", _as_convolution(_without_empty_blocks(band)))
-            self.bands.append(holder)
-        _keep_out_of_checkpoints(self)
+        self.bands: Any = nn.ModuleList()
+        for band in kernels.split(BINS_TOGETHER):
+            weight = _as_convolution(_without_empty_blocks(band))
+            self.bands.append(Band(weight, first=self.reach - weight.shape[3] // 2))
 
     def forward(self, samples: Tensor) -> Tensor:
         return self.energy(samples).sqrt()
 
     def energy(self, samples: Tensor) -> Tensor:
-        hop = self.hop_length
+        hop = self.hop
         frames = samples.shape[1] // hop + 1
         padding = self.reach * hop, (frames + self.reach) * hop - samples.shape[1]
         blocks = nn.functional.pad(samples, padding).unflatten(1, (1, -1, hop))
         blocks = blocks.permute(0, 3, 1, 2)  # (windows, hop, 1, blocks)
         parts = []
-        for weight in self.bands.buffers():
-            first = self.reach - weight.shape[3] // 2
-            parts.append(torch.conv2d(blocks, weight)[:, :, 0, first : first + frames])
+        for band in self.bands:
+            parts.append(torch.conv2d(blocks, band.weight)[:, :, 0].narrow(2, band.first, frames))
         real_and_imaginary = torch.cat(parts, 1).unflatten(1, (-1, 2))
         return real_and_imaginary.square().sum(2)
 
@@ -178,7 +190,7 @@ def moving_sum(values: Tensor, reach: int) -> Tensor:
     """
     frames = values.shape[-1]
     width = 2 * reach + 1
-    blocks = math.ceil(frames / width) + 1
+    blocks = (frames - 1) // width + 2
     padded = nn.functional.pad(values, (reach, blocks * width - frames - reach)).unflatten(-1, (blocks, width))
     tails = padded.flip(-1).cumsum(-1).flip(-1)  # From each frame on.
     heads = nn.functional.pad(padded[..., :-1], (1, 0)).cumsum(-1)  # Before each frame.

@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from scipy.ndimage import maximum_filter1d
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
@@ -42,6 +41,8 @@ class BoundaryTask(MaskTask):
 
     def mark_unknown(self, target: np.ndarray, is_known: np.ndarray) -> np.ndarray:
         """Where a section borders on unchecked time, nobody has said whether the class changes."""
+        from scipy.ndimage import maximum_filter1d  # Predictions start sooner without it.
+
         labels, bells = target
         is_unchecked = (labels == UNLABELLED) & ~is_known.all(0)
         reach = self.grid.frames(3 * SPREAD)

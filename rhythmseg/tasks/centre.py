@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy.ndimage import minimum_filter1d
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
@@ -94,6 +93,8 @@ class CentreTask(Task):
         return target
 
     def mark_unknown(self, target: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+        from scipy.ndimage import minimum_filter1d  # Predictions start sooner without it.
+
         cell_is_known = is_known[:, :: self.step]
         # An unchecked event may touch a known one, and then its edge lies just inside the known time.
         edge_is_known = minimum_filter1d(cell_is_known, 2 * TOUCHING_CELLS + 1, axis=1)
