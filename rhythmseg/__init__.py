@@ -4,6 +4,7 @@ import importlib
 from typing import Any
 
 from rhythmseg.errors import InputError
+from rhythmseg.installs import needing_full_install
 from rhythmseg.timeline.segments import Segment
 
 __version__ = "0.2.0"
@@ -28,7 +29,8 @@ __all__ = ["InputError", "Segment", *_MODULES]
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'rhythmseg' has no attribute {name!r}")
-    return getattr(importlib.import_module(_MODULES[name]), name)
+    with needing_full_install():
+        return getattr(importlib.import_module(_MODULES[name]), name)
 
 
 def __dir__() -> list[str]:

@@ -2,12 +2,13 @@
 
 import gc
 import sys
+from importlib.util import find_spec
 
 from rhythmseg.cli import main
 
 
 def start() -> None:
-    if sys.argv[1:2] == ["fit"]:
+    if sys.argv[1:2] == ["fit"] and find_spec("torch"):
         from rhythmseg.model.hardware import keep_freed_memory
 
         keep_freed_memory()

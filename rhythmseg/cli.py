@@ -14,6 +14,7 @@ from rhythmseg.commands import (
     convert,
     count,
     demo,
+    export,
     find,
     fit,
     predict,
@@ -24,8 +25,12 @@ from rhythmseg.commands import (
     tune,
 )
 from rhythmseg.errors import InputError, explained
+from rhythmseg.installs import needing_full_install
 
-COMMANDS = [find, fit, test, tune, predict, report, review, count, score, agree, check, convert, compare, demo]
+COMMANDS = [
+    *(find, fit, test, tune, export, predict, report, review),
+    *(count, score, agree, check, convert, compare, demo),
+]
 
 
 def parser() -> argparse.ArgumentParser:
@@ -53,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     from tqdm.contrib.logging import logging_redirect_tqdm
 
     try:
-        with logging_redirect_tqdm([log]):  # Messages go above a progress bar, not through it.
+        with logging_redirect_tqdm([log]), needing_full_install():  # Messages go above a progress bar, not through it.
             args.run(args)
         sys.stdout.flush()
     except BrokenPipeError:

@@ -19,13 +19,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from rhythmseg.detector import outputs, sharing
+    from rhythmseg.detector.exported import ExportedModel
 
     destination = outputs.Destination(args.output, args.format, args.overwrite, args.part)
     model = shared.open_model(args, args.device)
     model.thresholds_for(args.threshold)  # A bad one is refused once, and not for each file.
     if args.whole:
         model.check_can_classify()
-    if args.float32:
+    if args.float32 and not isinstance(model, ExportedModel):  # That knows no other precision.
         from rhythmseg.model.hardware import use_full_float32
 
         use_full_float32()

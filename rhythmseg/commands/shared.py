@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def add_model(parser: ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, help="a model.ckpt, or its run folder")
+    parser.add_argument("model", type=Path, help="a model.ckpt, its run folder, or an exported FILE.onnx")
     for role in "network", "task":
         meaning = f"your own {role}, if the model was trained with one; this runs its code"
         parser.add_argument(f"--{role}", metavar="FILE.py:CLASS", help=meaning)

@@ -6,20 +6,19 @@ import itertools
 import os
 import platform
 import subprocess
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
 
+from rhythmseg.detector import threads
 from rhythmseg.errors import InputError
 from rhythmseg.progress import log, warn
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-MOST_THREADS = 8  # More would only wait for the audio, and hold memory.
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 NVIDIA_GPUS = Path("/proc/driver/nvidia/gpus")  # Linux's driver lists them here, even if its libraries do not match.
 FIRST_WITH_BF16 = 8, 0  # The compute capability of NVIDIA's Ampere.
@@ -105,8 +104,7 @@ def keep_freed_memory() -> None:
 
 def describe(device: torch.device) -> str:
     if device.type == "cpu":
-        threads = torch.get_num_threads()
-        return "1 CPU thread" if threads == 1 else f"{threads} CPU threads"
+        return threads.in_words(torch.get_num_threads())
     return f"{torch.cuda.get_device_name(device)} ({device})" if device.type == "cuda" else str(device)
 
 
@@ -119,16 +117,8 @@ def side_by_side(work: Callable[[Item], Result], items: Iterable[Item], device: 
     if has_one_core or len(first_two) < 2:
         yield from map(work, items)
         return
-    pending: deque[Future[Result]] = deque()
-    with _workers(device) as (pool, threads):
-        try:
-            for item in items:
-                pending.append(pool.submit(work, item))
-                if len(pending) > threads:
-                    yield pending.popleft().result()
-            yield from (each.result() for each in pending)
-        finally:
-            wait(pending)  # After an error too, so that no work runs on beside the next recording's.
+    with _workers(device) as (pool, count):
+        yield from threads.in_order(work, items, pool, count)
 
 
 @contextlib.contextmanager
@@ -138,10 +128,10 @@ def _workers(device: torch.device) -> Iterator[tuple[ThreadPoolExecutor, int]]:
         yield GPU_THREAD, 1
         return
     cores = torch.get_num_threads()
-    threads = min(cores, MOST_THREADS)
+    count = min(cores, threads.MOST)
     try:
-        with ThreadPoolExecutor(threads, initializer=_take_cores, initargs=(cores // threads,)) as pool:
-            yield pool, threads
+        with ThreadPoolExecutor(count, initializer=_take_cores, initargs=(cores // count,)) as pool:
+            yield pool, count
     finally:
         torch.set_num_threads(cores)  # Or else later threads would inherit the workers' share.
 

@@ -2,12 +2,14 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from rhythmseg.detector.base import Detector, Summarised
 from rhythmseg.detector.history import History
@@ -75,16 +77,23 @@ class TrainedModel(Detector):
         with torch.autocast(self.device.type, enabled=False):  # A Trainer may have switched it on.
             power = frontend.power(torch.from_numpy(batch.samples)[None].to(self.device))[0]
             windows = torch.stack([power.narrow(1, start, batch.frames) for start in batch.starts])
-            features = frontend.features(windows)
-            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.uses_bf16):
-                output = self.model.output(self.fast_network, features)
-                foreign = self.fast_gate.foreign(features, batch.frames) if self.fast_gate else None
-            if not output.sum().isfinite():
-                raise InputError("the network gives NaN. If it is being trained, lower optimizer.lr.")
-            summaries = list(self.model.task.summarise(output))
-            if foreign is not None:
-                summaries = list(map(self.model.task.with_foreign, summaries, foreign))
-            return [rows.cpu().numpy() for rows in summaries]
+            summaries, is_finite = self.summarise_features(frontend.features(windows), batch.frames)
+        if not is_finite:
+            raise InputError("the network gives NaN. If it is being trained, lower optimizer.lr.")
+        return [rows.cpu().numpy() for rows in summaries]
+
+    def summarise_features(self, features: Tensor, frames: int) -> tuple[list[Tensor], Tensor]:
+        """The rows of each window, and whether the network's output was finite. An export is a trace of this."""
+        with self._precision():
+            output = self.model.output(self.fast_network, features)
+            foreign = self.fast_gate.foreign(features, frames) if self.fast_gate else None
+        summaries = list(self.model.task.summarise(output.nan_to_num()))  # Tasks make indices of it.
+        if foreign is not None:
+            summaries = list(map(self.model.task.with_foreign, summaries, foreign))
+        return summaries, output.sum().isfinite()
+
+    def _precision(self) -> AbstractContextManager:
+        return torch.autocast(self.device.type, torch.bfloat16) if self.uses_bf16 else nullcontext()
 
     def save(self, path: str | PathLike[str]) -> None:
         storage.write(Path(path), storage.model_contents(self.model, self.thresholds, self.history))

@@ -4,6 +4,7 @@ They take a spectrum of a few bands with its onsets, as (windows, 2 * BANDS, 1, 
 that has 50 frames a second, and else 25.
 """
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool1d, avg_pool2d, cosine_similarity, pad
@@ -72,8 +73,24 @@ def autocorrelation(curves: Tensor, lags: int) -> Tensor:
     """Along the last axis, by FFT, of curves that are first centred and scaled to unit energy."""
     centred = curves - curves.mean(3, keepdim=True)
     energy = centred.square().sum(3, keepdim=True)
-    spectra = torch.fft.rfft(centred * (energy + 0.01).rsqrt(), curves.shape[3] + lags)
+    scaled = centred * (energy + 0.01).rsqrt()
+    if torch.compiler.is_exporting():
+        return _autocorrelation_by_matrices(scaled, lags)
+    spectra = torch.fft.rfft(scaled, curves.shape[3] + lags)
     return torch.fft.irfft(spectra * spectra.conj())[..., :lags]
+
+
+def _autocorrelation_by_matrices(curves: Tensor, lags: int) -> Tensor:
+    """The same two transforms, since ONNX Runtime's own FFT is slow."""
+    steps = curves.shape[3]
+    size = steps + lags
+    bins = np.arange(size // 2 + 1)
+    angles = 2 * np.pi * np.outer(np.arange(steps), bins) / size
+    real = curves @ curves.new_tensor(np.cos(angles))
+    imaginary = curves @ curves.new_tensor(np.sin(angles))
+    copies = np.where(2 * bins % size == 0, 1, 2)  # Most bins stand for their mirror images too.
+    inverse = (copies * np.cos(angles[:lags]) / size).T
+    return (real * real + imaginary * imaginary) @ curves.new_tensor(inverse)
 
 
 class Changes(nn.Module):
@@ -129,10 +146,20 @@ def lag_profiles(bands: Tensor, step: int, lags: int = 120, nearest_lag: int = 8
     amplitude = 10 ** (bands[:, 0] / 2)
     onsets = avg_pool2d(rises(amplitude), (BANDS // 8, step))  # Eight wider bands.
     onsets = onsets - avg_pool1d(onsets, 25, stride=1, padding=12)
-    wide_bands, steps = onsets.shape[1:]
-    past = pad(onsets, (lags + nearest_lag, 0)).unfold(2, lags, 1)[:, :, :steps]
-    matches = past[:, 0] * onsets[:, 0, :, None]
-    for band in range(1, wide_bands):  # One at a time, which saves memory.
-        matches.addcmul_(past[:, band], onsets[:, band, :, None])
+    with torch.autocast(onsets.device.type, enabled=False):
+        matches = _products_with_the_past(onsets.float(), lags + nearest_lag)[..., :lags]
     lags_as_channels = matches[:, None].permute(0, 3, 1, 2)
     return avg_pool2d(lags_as_channels, (1, STEPS_IN_A_CELL))
+
+
+def _products_with_the_past(curves: Tensor, reach: int) -> Tensor:
+    """From (windows, bands, steps) to (windows, steps, reach), with the farthest past first.
+
+    A block of steps is multiplied with all that it reaches back to. The wanted products then lie on diagonals.
+    """
+    block = Periodicity.HOP  # The networks pad their steps to a multiple of this.
+    present = curves.unflatten(2, (-1, block)).permute(0, 2, 3, 1)
+    past = pad(curves, (reach, 0)).unfold(2, reach + block, block).transpose(1, 2)
+    products = (present @ past).flatten(2)
+    diagonals_as_columns = pad(products, (0, block)).unflatten(2, (block, reach + block + 1))
+    return diagonals_as_columns[..., :reach].flatten(1, 2)

@@ -134,5 +134,5 @@ class Task(nn.Module, ABC):
         """One window's rows with one more column, from the probability of foreign sound in each of its frames."""
         if self.decoder.kind == "events":
             centres = rows[:, :2].mean(1) / self.grid.frame_seconds
-            foreign = foreign[centres.long().clamp(0, len(foreign) - 1)]
+            foreign = foreign[centres.long().clamp(0, foreign.shape[0] - 1)]
         return torch.cat([rows, foreign[:, None]], 1)

@@ -132,7 +132,7 @@ class CentreTask(Task):
         before, after = _lengths(output[DISTANCES, label, cell])
         start = _snap(cell - before, before + after, output[START], label) * self.cell_seconds
         end = _snap(cell + after, before + after, output[END], label) * self.cell_seconds
-        return torch.stack([start, end, label, confidence[label, cell]], 1)
+        return torch.stack([start, end, label.float(), confidence[label, cell]], 1)
 
 
 def _bell(offsets: np.ndarray, spread: np.ndarray) -> np.ndarray:

@@ -111,7 +111,10 @@ class IntervalTask(Task):
         centres = (cells + output[..., 1].sigmoid() - 0.5) * self.cell_seconds
         halves = self.anchors * output[..., 2].clamp(max=10).exp() / 2
         confidences = output[..., :1].sigmoid() * output[..., 3:].softmax(-1)
-        window, cell, anchor, label = where = (confidences >= WEAKEST_CANDIDATE).nonzero(as_tuple=True)
-        centres, halves = centres[window, cell, anchor], halves[window, cell, anchor]
-        rows = torch.stack([centres - halves, centres + halves, label, confidences[where]], 1)
-        return list(rows.split(window.bincount(minlength=len(output)).tolist()))
+        return list(map(_candidates, centres - halves, centres + halves, confidences))
+
+
+def _candidates(starts: Tensor, ends: Tensor, confidences: Tensor) -> Tensor:
+    """Of one window, with a row for each class that a slot may hold."""
+    cell, anchor, label = where = (confidences >= WEAKEST_CANDIDATE).nonzero(as_tuple=True)
+    return torch.stack([starts[cell, anchor], ends[cell, anchor], label.float(), confidences[where]], 1)
