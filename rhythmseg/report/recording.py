@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from rhythmseg.audio.stream import AudioFile
+from rhythmseg.audio.stream import AudioFile, resampled
 from rhythmseg.corpus import drafts, labels_for
 from rhythmseg.detector import Detector
 from rhythmseg.evaluation.comparison import labels_to_score
 from rhythmseg.evaluation.seen import splits_that_held
 from rhythmseg.files import composed
-from rhythmseg.progress import log, warn
+from rhythmseg.progress import log, progress, warn
 from rhythmseg.report import findings, sound, spectrogram
 from rhythmseg.report.page import write_page
 from rhythmseg.timeline.intervals import Intervals
@@ -45,6 +45,11 @@ def report(
     else:
         data = findings.beside_events(found, truth, labels, file.duration)
     linked = sound.file_to_link(file, output, sound_choice)
+
+    # One more decoding serves all that the page shows and plays.
+    page_sound = sound.PageSound(file, linked)
+    blocks = page_sound.passing(progress(file.blocks(file.sample_rate), "Making the page", unit="block"))
+    scales = spectrogram.scales(model, resampled(blocks, file.sample_rate, model.grid.sample_rate), file.duration)
     met = sorted(splits_that_held(model.history, file) - {"test"})
     write_page(
         "recording.html",
@@ -55,8 +60,8 @@ def report(
         reference=truth and truth.labels_file and composed(truth.labels_file.name),
         met=met,
         is_demo=model.config.data.root is None,
-        data=data | {"labels": labels, "duration": file.duration, "scales": spectrogram.scales(model, file)},
-        sound=sound.for_page(file, output, linked),
+        data=data | {"labels": labels, "duration": file.duration, "scales": scales},
+        sound=page_sound.for_page(output),
     )
     note = f" It plays the sound from {linked}, so send that along." if linked else ""
     log.info(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB).{note}")

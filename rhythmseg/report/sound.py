@@ -4,16 +4,18 @@ import base64
 import hashlib
 import io
 import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import quote
 
 import av
+import numpy as np
+import soxr
 
 from rhythmseg.audio.stream import ANY_TAGS, OPTIONS, AudioFile
 from rhythmseg.errors import InputError
 from rhythmseg.files import atomic, composed
-from rhythmseg.progress import progress
 
 LONGEST_EMBEDDED = 3600  # Seconds, which come to about 20 MB.
 OPUS_RATE, OPUS_BITS = 24_000, 32_000
@@ -43,17 +45,35 @@ def file_to_link(audio: AudioFile, page: Path, choice: str) -> Path | None:
     return copy
 
 
-def for_page(audio: AudioFile, page: Path, linked: Path | None) -> dict[str, Any]:
-    """Writes the copy, if one is to be linked."""
-    if linked is None:
-        packed = io.BytesIO()
-        _write_opus(audio, packed)
-        return {"embedded": base64.b64encode(packed.getvalue()).decode(), "link": None}
-    if linked != audio.path:
-        with atomic(linked) as file:
-            _write_opus(audio, file)
-    address = quote(os.fsencode(Path(os.path.relpath(linked, page.parent)).as_posix()))
-    return {"embedded": "", "link": {"address": address, "name": composed(linked.name), **_identity(linked)}}
+class PageSound:
+    """Packs a recording's sound while it passes by, so that it need not be decoded once more.
+
+    Args:
+        audio: The recording.
+        linked: What `file_to_link` gave.
+    """
+
+    def __init__(self, audio: AudioFile, linked: Path | None) -> None:
+        self.audio = audio
+        self.linked = linked
+        self.embedded = io.BytesIO()
+
+    def passing(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        """The blocks have the recording's own rate. This writes the copy, if one is to be linked."""
+        if self.linked is None:
+            yield from _writing_opus(blocks, self.audio.sample_rate, self.embedded)
+        elif self.linked == self.audio.path:
+            yield from blocks
+        else:
+            with atomic(self.linked) as file:
+                yield from _writing_opus(blocks, self.audio.sample_rate, file)
+
+    def for_page(self, page: Path) -> dict[str, Any]:
+        if self.linked is None:
+            return {"embedded": base64.b64encode(self.embedded.getvalue()).decode(), "link": None}
+        address = quote(os.fsencode(Path(os.path.relpath(self.linked, page.parent)).as_posix()))
+        link = {"address": address, "name": composed(self.linked.name), **_identity(self.linked)}
+        return {"embedded": "", "link": link}
 
 
 def _plays_exactly(audio: AudioFile) -> bool:
@@ -72,14 +92,22 @@ def _identity(path: Path) -> dict[str, Any]:
     return {"size": size, "sampled": [first, first + len(sample)], "sha256": hashlib.sha256(sample).hexdigest()}
 
 
-def _write_opus(audio: AudioFile, file: IO[bytes]) -> None:
+def _writing_opus(blocks: Iterable[np.ndarray], sample_rate: int, file: IO[bytes]) -> Iterator[np.ndarray]:
+    resampler = soxr.ResampleStream(sample_rate, OPUS_RATE, 1)
     with av.open(file, "w", "webm") as container:
         container.metadata["title"] = MARK
         options = {"compression_level": "3", "frame_duration": "60"}
         stream: Any = container.add_stream("libopus", OPUS_RATE, options, layout="mono", bit_rate=OPUS_BITS)
-        for block in progress(audio.blocks(OPUS_RATE), "Packing the sound", unit="block"):
-            if len(block):
-                frame = av.AudioFrame.from_ndarray(block[None], "flt", "mono")
-                frame.sample_rate = OPUS_RATE
-                container.mux(stream.encode(frame))
+        for block in blocks:
+            container.mux(_encoded(stream, resampler.resample_chunk(block)))
+            yield block
+        container.mux(_encoded(stream, resampler.resample_chunk(np.zeros(0, np.float32), last=True)))
         container.mux(stream.encode(None))
+
+
+def _encoded(stream: Any, samples: np.ndarray) -> list[av.Packet]:
+    if not len(samples):
+        return []
+    frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
+    frame.sample_rate = OPUS_RATE
+    return stream.encode(frame)
