@@ -1,106 +1,204 @@
 """Time each command at its usual size and at ten times that. None may take more than ten times as long."""
 
 import argparse
+import itertools
 import os
-import shutil
+import sys
 import tempfile
+import time
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-import soundfile
-from measure import OURS, Cost, make_audio, python
+from growth_inputs import LOW_RATE, Inputs
+from measure import OURS, Cost, python
 
 from rhythmseg.tables import table
 
-RING_LABELS, RING_ACTS = 57_104, 176
-LOW_RATE = 1000  # Hz. A warm cache is not read before the first step, so it need not fill a disk.
-API = """
+PREDICT_FILE = "import sys, rhythmseg; rhythmseg.load(sys.argv[1]).predict(sys.argv[2])"
+PREDICT_ARRAY = """
 import sys, soundfile, rhythmseg
 rhythmseg.load(sys.argv[1]).predict(*soundfile.read(sys.argv[2], dtype="float32"))
 """
-FIRST_STEP = """
+FIND = "import sys, rhythmseg; rhythmseg.find(sys.argv[1]).predict(sys.argv[2])"
+STOP_AT_FIRST_STEP = """
 import os, sys, rhythmseg.cli, rhythmseg.training.module
 rhythmseg.training.module.Learner.training_step = lambda *_: os._exit(0)
-rhythmseg.cli.main(sys.argv[1:])
+settings = ["trainer.max_steps=1", *sys.argv[1:]]  # Or else the gate trains first, equally long on any corpus.
+"""
+FIT_BY_COMMAND = STOP_AT_FIRST_STEP + "rhythmseg.cli.main(['fit', '--config', 'events', *settings])"
+FIT_BY_PYTHON = STOP_AT_FIRST_STEP + "rhythmseg.fit('events', *settings)"
+REVIEW_START = """
+import os, sys, rhythmseg.cli, rhythmseg.review.server
+
+def open_the_page(server, opens_browser):
+    statuses = {server.app.test_client().get(server.url + path).status_code for path in ("", "corpus")}
+    os._exit(statuses != {200})
+
+rhythmseg.review.server.Server.run = open_the_page
+rhythmseg.cli.main(["review", *sys.argv[1:]])
 """
 
 
-def write_labels(path: Path, count: int, rng: np.random.Generator) -> None:
-    """Spread over an hour, with the Ring's number of classes."""
-    path.parent.mkdir(exist_ok=True)
-    starts = np.sort(rng.uniform(0, 3590, count))
-    path.write_text("".join(f"{at:.3f},{at + rng.uniform(1, 6):.3f},motif {rng.integers(20)}\n" for at in starts))
+class Row(NamedTuple):
+    """`run` takes the multiple of the usual size. `grows` is False for work that has only one size."""
+
+    key: str
+    work: str
+    run: Callable[[int], Cost]
+    grows: bool = True
 
 
-def jobs(model: Path, corpus: Path, folder: Path) -> dict[str, Callable[[int], Cost]]:
-    rng = np.random.default_rng(0)
+def command(*arguments: object) -> Cost:
+    return python(*OURS, *arguments)
 
-    def one_file(suffix: str, seconds: int) -> Callable[[int], Cost]:
-        return lambda n: python(*OURS, "predict", model, make_audio(folder / f"a{suffix}", corpus, seconds * n))
 
-    def many_files(n: int) -> Cost:
-        (clips := folder / f"clips{n}").mkdir()
-        clip = make_audio(folder / "clip.wav", corpus, 10)
-        for number in range(100 * n):
-            os.link(clip, clips / f"{number}.wav")
-        return python(*OURS, "predict", model, clips, "--output", folder / f"found{n}")
+def detector_rows(inputs: Inputs, new_path: Callable[[], Path]) -> list[Row]:
+    model, exported = inputs.model, inputs.folder / "model.onnx"
+    export = cache(lambda: command("export", model, exported))
 
-    def labels(n: int) -> Path:
-        for act in range(RING_ACTS * n // 10):
-            write_labels(folder / f"labels{n}" / f"{act}.csv", RING_LABELS // RING_ACTS, rng)
-        return folder / f"labels{n}"
+    def predict(audio: Path, detector: Path = model) -> Cost:
+        return command("predict", detector, audio, "--output", new_path())
 
-    def score(n: int) -> Cost:
-        return python(*OURS, "score", folder / f"labels{n}", folder / f"labels{n}", "--as", "events")
+    def ready_export() -> Path:
+        export()
+        return exported
 
-    def first_step(n: int) -> Cost:
-        for hour in range(20 * n):
-            write_labels(folder / f"hours{n}" / f"{hour}.csv", 300, rng)
-            soundfile.write(
-                folder / f"hours{n}" / f"{hour}.wav", rng.integers(99, size=3600 * LOW_RATE, dtype="i2"), LOW_RATE
-            )
-        low = [f"frontend.sample_rate={LOW_RATE}", "frontend.hop=48", "frontend.bins=36"]
-        fit = ["-c", FIRST_STEP, "fit", "--config", "events", f"data.root={folder}/hours{n}", *low]
-        return [python(*fit, f"run_dir={folder}/run{n}-{state}") for state in ("cold", "warm")][1]
+    def on_new_recordings(n: int, name: str, *options: str) -> Cost:
+        return command(name, model, f"data.root={inputs.new_recordings(n)}", *options)
 
-    def tune(n: int) -> Cost:
-        (other := folder / f"tuning{n}").mkdir()
-        for number, path in enumerate(sorted(corpus.glob("*.flac"))[:n]):
-            samples, rate = soundfile.read(path)
-            soundfile.write(other / f"{number}.wav", samples, rate * 9 // 10)  # Slower, or it would be a copy.
-            shutil.copy(path.with_suffix(".csv"), other / f"{number}.csv")
-        return python(*OURS, "tune", model, f"data.root={other}", "--dry-run")
-
-    return {
-        "`predict` on a WAV of 10 s": one_file(".wav", 10),
-        "`predict` on 100 such files": many_files,
-        "`predict` on 6 min of MP3": one_file(".mp3", 360),
-        "`predict` on 6 min of M4A": one_file(".m4a", 360),
-        "`model.predict` on an array of 6 min": lambda n: python(
-            "-c", API, model, make_audio(folder / "a.wav", corpus, 360 * n)
+    return [
+        Row("predict-short", "`predict` on a WAV of 10 s", lambda n: predict(inputs.wav(10 * n))),
+        Row("predict-many", "`predict` on 100 such files", lambda n: predict(inputs.clips(100 * n))),
+        Row("predict-joined", "`predict` on their audio as one file", lambda n: predict(inputs.wav(1000 * n))),
+        Row("predict-archive", "`predict` on 20 files of mixed kinds", lambda n: predict(inputs.archive(20 * n))),
+        Row("predict-mp3", "`predict` on 1 min of MP3", lambda n: predict(inputs.encoded(60 * n, ".mp3"))),
+        Row("predict-m4a", "`predict` on 1 min of M4A", lambda n: predict(inputs.encoded(60 * n, ".m4a"))),
+        Row(
+            "predict-python",
+            "`model.predict` on an array of 6 min",
+            lambda n: python("-c", PREDICT_ARRAY, model, inputs.wav(360 * n)),
         ),
-        "`report` on 6 min": lambda n: python(
-            *OURS, "report", model, make_audio(folder / "a.wav", corpus, 360 * n), "--output", folder / f"{n}.html"
+        Row("export", "`export`", lambda _: export(), grows=False),
+        Row("export-short", "`predict` from it on 10 s", lambda n: predict(inputs.wav(10 * n), ready_export())),
+        Row("export-many", "the same on 100 such files", lambda n: predict(inputs.clips(100 * n), ready_export())),
+        Row(
+            "export-python",
+            "its `model.predict` on their audio as one file",
+            lambda n: python("-c", PREDICT_FILE, ready_export(), inputs.wav(1000 * n)),
         ),
-        "`check` on 5,500 labels": lambda n: python(*OURS, "check", labels(n)),
-        "`score` on the same": score,
-        "`tune` on one recording": tune,
-        "`fit` up to its first step on 20 h, with a warm cache": first_step,
-    }
+        Row(
+            "find",
+            "`find` with 5 examples in 3 min",
+            lambda n: command("find", inputs.examples(), inputs.wav(180 * n), "--output", new_path()),
+        ),
+        Row(
+            "find-python",
+            "`rhythmseg.find` with them in 1 min",
+            lambda n: python("-c", FIND, inputs.examples(), inputs.wav(60 * n)),
+        ),
+        Row(
+            "report",
+            "`report` on 3 min",
+            lambda n: command("report", model, inputs.wav(180 * n), "--output", new_path().with_suffix(".html")),
+        ),
+        Row("tune", "`tune` on one recording", lambda n: on_new_recordings(n, "tune", "--dry-run")),
+        Row("test", "`test` on one recording", lambda n: on_new_recordings(n, "test")),
+    ]
+
+
+def label_rows(inputs: Inputs, new_path: Callable[[], Path]) -> list[Row]:
+    def on_two_sides(name: str, acts: int) -> Cost:
+        return command(name, inputs.acts(acts, "first"), inputs.acts(acts, "second"), "--as", "events")
+
+    return [
+        Row("check", "`check` on 5,500 labels", lambda n: command("check", inputs.acts(17 * n, "first"))),
+        Row("score", "`score` on the same", lambda n: on_two_sides("score", 17 * n)),
+        Row("agree", "`agree` on the same", lambda n: on_two_sides("agree", 17 * n)),
+        Row("count", "`count` on the same", lambda n: command("count", inputs.acts(17 * n, "first"))),
+        Row("score-small", "`score` on one file of 324 labels", lambda n: on_two_sides("score", n)),
+        Row("agree-small", "`agree` on the same", lambda n: on_two_sides("agree", n)),
+        Row("count-small", "`count` on the same", lambda n: command("count", inputs.acts(n, "first"))),
+        Row(
+            "convert",
+            "`convert` of 1,000 labels to ELAN",
+            lambda n: command("convert", inputs.table(1000 * n, ".csv"), new_path().with_suffix(".eaf")),
+        ),
+        Row("compare", "`compare` on 10 runs", lambda n: command("compare", inputs.grid(10 * n))),
+    ]
+
+
+def corpus_rows(inputs: Inputs, new_path: Callable[[], Path]) -> list[Row]:
+    def on_hours(n: int) -> Cost:
+        low = f"frontend.sample_rate={LOW_RATE}", "frontend.hop=48", "frontend.bins=36"
+        return python("-c", FIT_BY_PYTHON, f"data.root={inputs.hours(2 * n)}", *low, f"run_dir={new_path()}")
+
+    def on_snippets(n: int) -> Cost:
+        return python("-c", FIT_BY_COMMAND, f"data.root={inputs.snippets(500 * n)}", f"run_dir={new_path()}")
+
+    filling_the_cache = cache(on_snippets)
+
+    def with_a_warm_cache(n: int) -> Cost:
+        filling_the_cache(n)
+        return on_snippets(n)
+
+    return [
+        Row("fit-cold", "`fit` up to its first step on 500 short files", filling_the_cache),
+        Row("fit-warm", "the same with a warm cache", with_a_warm_cache),
+        Row("fit-python", "`rhythmseg.fit` up to its first step on 2 h", on_hours),
+        Row(
+            "review",
+            "`review` up to its first page on 500 short files",
+            lambda n: python("-c", REVIEW_START, inputs.snippets(500 * n), "--as", "events"),
+        ),
+    ]
+
+
+def all_rows(inputs: Inputs) -> list[Row]:
+    numbers = itertools.count()
+
+    def new_path() -> Path:
+        return inputs.folder / f"output{next(numbers)}"
+
+    return [
+        Row("help", "`--help`", lambda _: command("--help"), grows=False),
+        Row("demo", "`demo`", lambda _: command("demo", new_path()), grows=False),
+        *detector_rows(inputs, new_path),
+        *label_rows(inputs, new_path),
+        *corpus_rows(inputs, new_path),
+    ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path, help="a model of events")
+    parser.add_argument("model", type=Path, help="the run folder of a model of events")
     parser.add_argument("corpus", type=Path, help="its corpus, as FLAC and CSV files")
+    parser.add_argument("--only", nargs="+", default=[""], metavar="ROW", help="the rows whose keys start like these")
+    parser.add_argument("--sizes", nargs="+", type=int, default=[1, 10], help="multiples of the usual size")
+    parser.add_argument("--cpu", action="store_true", help="give CPU seconds, for a machine that is not idle")
+    parser.add_argument("--seed", type=int, default=0, help="another one gives other random inputs")
     args = parser.parse_args()
-    rows = [["work", "this size", "ten times"], ["`--help`", f"{python(*OURS, '--help').seconds:.2f} s", ""]]
+    began = time.perf_counter()
+
+    def cell(cost: Cost) -> str:
+        return f"{cost.cpu_seconds if args.cpu else cost.seconds:.2f} s, {cost.gigabytes:.2f} GB"
+
+    lines = [["row", "work", *(f"{size} × this size" for size in args.sizes)]]
     with tempfile.TemporaryDirectory() as folder:
         os.environ["RHYTHMSEG_CACHE"] = f"{folder}/cache"
-        for name, job in jobs(args.model, args.corpus, Path(folder)).items():
-            rows.append([name, *(f"{cost.seconds:.1f} s, {cost.gigabytes:.2f} GB" for cost in (job(1), job(10)))])
-    print(table(rows))
+        model = args.model if args.model.is_dir() else args.model.parent
+        rows = all_rows(Inputs(Path(folder), model, args.corpus, args.seed))
+        for start in args.only:
+            if not any(row.key.startswith(start) for row in rows):
+                parser.error(f"no row starts with {start}. Choose from: {', '.join(row.key for row in rows)}.")
+        for row in rows:
+            if row.key.startswith(tuple(args.only)):
+                cells = [cell(row.run(size)) if row.grows or size == args.sizes[0] else "" for size in args.sizes]
+                lines.append([row.key, row.work, *cells])
+                print(row.key, *cells, sep="\t", file=sys.stderr)
+    print(table(lines))
+    print(f"All of it took {time.perf_counter() - began:.0f} s.")
 
 
 if __name__ == "__main__":
