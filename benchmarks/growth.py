@@ -77,21 +77,21 @@ def detector_rows(inputs: Inputs, new_path: Callable[[], Path]) -> list[Row]:
         Row("predict-m4a", "`predict` on 1 min of M4A", lambda n: predict(inputs.encoded(60 * n, ".m4a"))),
         Row(
             "predict-python",
-            "`model.predict` on an array of 6 min",
-            lambda n: python("-c", PREDICT_ARRAY, model, inputs.wav(360 * n)),
+            "`model.predict` on an array of 3 min",
+            lambda n: python("-c", PREDICT_ARRAY, model, inputs.wav(180 * n)),
         ),
         Row("export", "`export`", lambda _: export(), grows=False),
         Row("export-short", "`predict` from it on 10 s", lambda n: predict(inputs.wav(10 * n), ready_export())),
-        Row("export-many", "the same on 100 such files", lambda n: predict(inputs.clips(100 * n), ready_export())),
+        Row("export-many", "the same on 30 such files", lambda n: predict(inputs.clips(30 * n), ready_export())),
         Row(
             "export-python",
             "its `model.predict` on their audio as one file",
-            lambda n: python("-c", PREDICT_FILE, ready_export(), inputs.wav(1000 * n)),
+            lambda n: python("-c", PREDICT_FILE, ready_export(), inputs.wav(300 * n)),
         ),
         Row(
             "find",
-            "`find` with 5 examples in 3 min",
-            lambda n: command("find", inputs.examples(), inputs.wav(180 * n), "--output", new_path()),
+            "`find` with 5 examples in 2 min",
+            lambda n: command("find", inputs.examples(), inputs.wav(120 * n), "--output", new_path()),
         ),
         Row(
             "find-python",
@@ -132,7 +132,7 @@ def label_rows(inputs: Inputs, new_path: Callable[[], Path]) -> list[Row]:
 def corpus_rows(inputs: Inputs, new_path: Callable[[], Path]) -> list[Row]:
     def on_hours(n: int) -> Cost:
         low = f"frontend.sample_rate={LOW_RATE}", "frontend.hop=48", "frontend.bins=36"
-        return python("-c", FIT_BY_PYTHON, f"data.root={inputs.hours(2 * n)}", *low, f"run_dir={new_path()}")
+        return python("-c", FIT_BY_PYTHON, f"data.root={inputs.hours(n)}", *low, f"run_dir={new_path()}")
 
     def on_snippets(n: int) -> Cost:
         return python("-c", FIT_BY_COMMAND, f"data.root={inputs.snippets(500 * n)}", f"run_dir={new_path()}")
@@ -146,7 +146,7 @@ def corpus_rows(inputs: Inputs, new_path: Callable[[], Path]) -> list[Row]:
     return [
         Row("fit-cold", "`fit` up to its first step on 500 short files", filling_the_cache),
         Row("fit-warm", "the same with a warm cache", with_a_warm_cache),
-        Row("fit-python", "`rhythmseg.fit` up to its first step on 2 h", on_hours),
+        Row("fit-python", "`rhythmseg.fit` up to its first step on 1 h", on_hours),
         Row(
             "review",
             "`review` up to its first page on 500 short files",
