@@ -54,6 +54,9 @@ class Network(nn.Module):
     def set_receptive_field(self, frames: int) -> None:
         """Called once with the length of a training window, for networks that adapt to it."""
 
+    def drop_unused_layers(self) -> None:
+        """Called on the copy that predicts, whose weights will not change."""
+
     def pretrained_backbone(self) -> Backbone | None:
         """Asked only when a fresh training starts, so that opening a model never fetches anything."""
         return None
@@ -74,7 +77,9 @@ def for_prediction(network: Network, precision: torch.dtype) -> nn.Module:
     """A faster copy. A user's network is left as it is, since its `forward` may use its layers in any way."""
     if not type(network).__module__.startswith(f"{__package__}."):
         return network
-    return faster_copy(network, precision)
+    faster = faster_copy(network, precision)
+    faster.drop_unused_layers()
+    return faster
 
 
 def faster_copy(network: Layers, precision: torch.dtype) -> Layers:

@@ -71,6 +71,13 @@ class Voice(nn.Module):
         return self.course(as_channels_last(registers.flatten(1, 2)[:, :, None]))
 
 
+class Unheard(nn.Module):
+    """Stands in for a listener whose opinion counts for nothing."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features.new_zeros(features.shape[0], WIDTH, 1, features.shape[3] // Periodicity.HOP)
+
+
 class Listeners(Network):
     """Gives four opinions on the class of each frame, and the chance that a section starts there.
 
@@ -93,8 +100,8 @@ class Listeners(Network):
         super().__init__()
         self.partials = Partials(SEMITONES)
         self.strokes = stroke_layers(first_stride=1)
-        self.rhythm = Periodicity(first_stride=1)
-        self.melody = Melody()
+        self.rhythm: nn.Module = Periodicity(first_stride=1)
+        self.melody: nn.Module = Melody()
         self.voice = Voice()
         self.changes = Changes(2 * WIDTH, CELL)
         self.heads = nn.ModuleList(
@@ -102,6 +109,14 @@ class Listeners(Network):
         )
         self.register_buffer("trust", torch.ones(len(self.opinions)))
         self.register_buffer("to_bands", _mel_like_bands(), persistent=False)
+
+    def drop_unused_layers(self) -> None:
+        """Strokes and voice always stay, since changes are found from them."""
+        trust = dict(zip(self.opinions, self.trust.tolist()))
+        if not trust["rhythm"]:
+            self.rhythm = Unheard()
+        if not trust["melody"]:
+            self.melody = Unheard()
 
     def output_layers(self) -> list[nn.Module]:
         return [self.heads, self.changes.head]
