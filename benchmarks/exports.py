@@ -94,7 +94,7 @@ def main() -> None:
     parser.add_argument(
         "models", nargs="*", default=configs, help="runs, or configs with random weights (default: all)"
     )
-    parser.add_argument("--corpus", type=Path, help="of FLAC files (default: demo audio)")
+    parser.add_argument("--corpus", type=Path, help="the audio to compare on (default: demo audio)")
     parser.add_argument("--hours", type=float, default=2, help="of the longest recording")
     args = parser.parse_args()
     corpus = args.corpus or demo_corpus(None, "events")

@@ -13,7 +13,7 @@ import av
 import numpy as np
 import soundfile
 
-from rhythmseg.audio.stream import AudioFile
+from rhythmseg.audio.stream import SUFFIXES, AudioFile
 
 RATE = 44_100
 OURS = ("-m", "rhythmseg")
@@ -42,8 +42,11 @@ def python(*arguments: object) -> Cost:
 
 
 def _endless(corpus: Path) -> Iterator[np.ndarray]:
+    paths = sorted(path for path in corpus.glob("*") if path.suffix.lower() in SUFFIXES)
+    if not paths:
+        sys.exit(f"{corpus} holds no audio files.")
     while True:
-        for path in sorted(corpus.glob("*.flac")):
+        for path in paths:
             yield from filter(len, AudioFile(path).blocks(RATE))
 
 
