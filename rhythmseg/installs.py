@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from rhythmseg.errors import InputError
 
-ONLY_IN_THE_FULL_INSTALL = {"torch", "torchmetrics", "lightning", "wandb", "flask", "waitress", "huggingface_hub"}
+ONLY_IN_THE_FULL_INSTALL = {"torch", "torchmetrics", "lightning", "wandb", "huggingface_hub"}
+ONLY_IN_THE_FULL_INSTALL |= {"flask", "waitress", "matplotlib", "koreanize_matplotlib"}
 
 
 @contextlib.contextmanager
@@ -19,5 +20,5 @@ def needing_full_install() -> Iterator[None]:
             raise
         raise InputError(
             f"this needs {library}, which is not installed. The light install runs only exported .onnx models. "
-            "For all else, run `pip install .` in a new environment."
+            "For all else, run `pip install .` in the clone."
         ) from None

@@ -40,6 +40,8 @@ DECODERS: dict[str, type[decoders.Decoder]] = {
     "scored_intervals": decoders.ScoredIntervals,
 }
 ONNX_START, ZIP_START = b"\x08", b"PK"
+METADATA_FIELD, KEY_FIELD, VALUE_FIELD = 14, 1, 2  # Their numbers in onnx.proto.
+FIELD_OF_BYTES = 2
 ONLY_FATAL_MESSAGES = 4
 DAMAGED = "is not a model that `rhythmseg export` wrote, is damaged, or needs a later rhythmseg."
 
@@ -57,7 +59,8 @@ class ExportedModel(Detector):
         self.file = file
         with _refusing_damage(file):
             self.session = _session(contents)
-            stored = json.loads(self.session.get_modelmeta().custom_metadata_map[METADATA_KEY])
+            self.description = self.session.get_modelmeta().custom_metadata_map[METADATA_KEY]
+            stored = json.loads(self.description)
             if stored["format_version"] > FORMAT_VERSION:
                 raise InputError(f"was exported by rhythmseg {stored['package_version']}. Upgrade to open it.", file)
             config = make_config(stored["config"])
@@ -99,11 +102,9 @@ class ExportedModel(Detector):
             return self.session.run(outputs, {INPUT: samples.reshape(-1, hop)})
 
     def save(self, path: str | PathLike[str]) -> None:
-        import onnx  # It takes longer to import than a short recording takes to predict.
-
-        contents = with_description(onnx.load_from_string(self.contents), self)
+        graph = self.contents.removesuffix(_as_metadata(self.description))
         with atomic(Path(path)) as file:
-            file.write(contents)
+            file.write(with_description(graph, self))
 
     def checksum(self) -> str:
         return xxhash.xxh3_128_hexdigest(self.contents)
@@ -116,8 +117,8 @@ def is_export(file: Path) -> bool:
     return start.startswith(ONNX_START) or (file.suffix.lower() == ".onnx" and start != ZIP_START)
 
 
-def with_description(graph: Any, detector: Detector) -> bytes:
-    """A file's contents, from an `onnx.ModelProto` and the detector that it stands for."""
+def with_description(graph: bytes, detector: Detector) -> bytes:
+    """A file's contents, from an ONNX model and the detector that it stands for."""
     description = {
         "format_version": FORMAT_VERSION,
         "package_version": __version__,
@@ -129,9 +130,23 @@ def with_description(graph: Any, detector: Detector) -> bytes:
         "parameters": detector.parameter_count,
         **detector.history.as_stored(),
     }
-    del graph.metadata_props[:]
-    graph.metadata_props.add(key=METADATA_KEY, value=json.dumps(description))
-    return graph.SerializeToString()
+    return graph + _as_metadata(json.dumps(description))
+
+
+def _as_metadata(description: str) -> bytes:
+    """An entry to append to an ONNX file. The library onnx would do it, but is large, and slow to import."""
+    entry = _field(KEY_FIELD, METADATA_KEY.encode()) + _field(VALUE_FIELD, description.encode())
+    return _field(METADATA_FIELD, entry)
+
+
+def _field(number: int, contents: bytes) -> bytes:
+    """As Protocol Buffers store one: its number and type, its length in groups of seven bits, and its contents."""
+    head = [number << 3 | FIELD_OF_BYTES]
+    length = len(contents)
+    while length >= 128:
+        length, group = divmod(length, 128)
+        head.append(128 + group)
+    return bytes([*head, length]) + contents
 
 
 def _describe_decoder(decoder: decoders.Decoder) -> dict[str, Any]:

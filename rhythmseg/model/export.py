@@ -94,8 +94,7 @@ def _plain_copy(detector: TrainedModel) -> TrainedModel:
     return copy
 
 
-def _traced(detector: TrainedModel) -> Any:
-    """An `onnx.ModelProto`."""
+def _traced(detector: TrainedModel) -> bytes:
     windowing = detector.decoder.windowing
     window = torch.zeros(windowing.samples + 2 * detector.margin).reshape(-1, windowing.grid.hop)
     has_short_windows = windowing.takes_any_length and windowing.frames > LENGTH_STEP
@@ -116,7 +115,7 @@ def _traced(detector: TrainedModel) -> Any:
             f"torch cannot export this network. Predict with its model.ckpt. The cause: {cause}"
         ) from error
     assert program
-    return _without_notes(program.model_proto)
+    return _without_notes(program.model_proto).SerializeToString()
 
 
 def _without_notes(model: Any) -> Any:
