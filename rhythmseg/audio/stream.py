@@ -28,7 +28,8 @@ MAX_HOURS = 24
 MISSING_SECONDS = 0.15  # Lossy codecs state lengths that are off by up to this much.
 # A name is never a URL, and a playlist in disguise reaches no network.
 OPTIONS = {"protocol_whitelist": "file"}
-WAV_OPTIONS = OPTIONS | {"max_size": str(BLOCK), "max_probe_packets": "1"}  # Large packets, one of which tells all.
+WAV_OPTIONS = OPTIONS | {"max_probe_packets": "1"}  # One packet tells all.
+SMALLEST_WAV_PACKET = 2**15
 # Before version 19, PyAV refuses a file whose tags are not UTF-8.
 ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 
@@ -84,7 +85,11 @@ class AudioFile:
         return resampled(self._decoded(), self.sample_rate, sample_rate)
 
     def _open(self) -> Any:
-        options = WAV_OPTIONS if self.path.suffix.lower() == ".wav" else OPTIONS
+        options = OPTIONS
+        if self.path.suffix.lower() == ".wav":
+            # Large packets are quicker to read. But FFmpeg searches the first for other formats, at 20 ms a megabyte.
+            packet_bytes = np.clip(self.path.stat().st_size // 256, SMALLEST_WAV_PACKET, BLOCK)
+            options = WAV_OPTIONS | {"max_size": str(packet_bytes)}
         try:
             container = av.open(str(self.path.absolute()), options=options, **ANY_TAGS)
         except av.FFmpegError as error:
