@@ -36,14 +36,16 @@ def test_each_class_gets_its_own_pair_unless_it_is_rare():
     best = validation.search()
     scores = validation.scores(best)
     assert (scores["f1/a"], scores["f1/b"]) == (1, 1)
-    assert (best.confidence[0] > 0.62, best.nms_iou[0] < 1 / 3, best.confidence[1], best.nms_iou[1] >= 0.5) == (
-        1,
-        1,
-        0.2,
-        1,
-    )
+    assert best.confidence[0] > on_the_scale_of(best, 0.62)
+    assert best.confidence[1] == on_the_scale_of(best, 0.2)
+    assert best.nms_iou[0] < 1 / 3 < 0.5 <= best.nms_iou[1]
     true[-1], found[-1] = (0, 1, "c"), (0, 1, "c", 0.99)
-    assert tuning.Validation(validation.detector, [recording], evidence=evidence).search().confidence[2] in (0.2, 0.65)
+    best = tuning.Validation(validation.detector, [recording], evidence=evidence).search()
+    assert best.confidence[2] in (on_the_scale_of(best, 0.2), on_the_scale_of(best, 0.65))
+
+
+def on_the_scale_of(thresholds, score):
+    return thresholds.calibrate(intervals((0, 1, "a", score))).confidence.item()
 
 
 def test_given_thresholds_are_stored_and_a_search_finds_the_first_ones_again(copy, monkeypatch):

@@ -1,6 +1,7 @@
 """`tune`: search a stored detector's thresholds again, or try or store given ones."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from rhythmseg.config import flatten
@@ -28,7 +29,7 @@ def tune(detector: Detector, overrides: dict[str, Any]) -> Scores:
         return _thresholds_of(detector)
     detector.float32 |= with_overrides(detector, settings).wants_float32
     recordings = held_out(detector, settings, "val")
-    validation = Validation(detector, recordings, evidence=cached_evidence)
+    validation = Validation(detector, recordings, evidence=partial(cached_evidence, checksum=detector.checksum()))
     validation.scores()  # It refuses labels that are the detector's own output, while the thresholds still show that.
     detector.thresholds = given or validation.search()
 

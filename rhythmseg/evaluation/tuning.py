@@ -17,6 +17,7 @@ from rhythmseg.evaluation.events import judge_events
 from rhythmseg.evaluation.scorer import ONE_PROCESS, Processes, Scorer
 from rhythmseg.evaluation.sections import judge_sections
 from rhythmseg.evaluation.tally import Scores
+from rhythmseg.evaluation.trials import Trials
 from rhythmseg.progress import log, progress, warn
 from rhythmseg.timeline.calibration import calibrated, fit_line, log_odds, logistic
 from rhythmseg.timeline.evidence import DEFAULTS, Evidence, Frames, Thresholds
@@ -112,7 +113,14 @@ class Validation:
         def thresholds(values: np.ndarray) -> Thresholds:
             return start.changed(**dict(zip(names, values)))
 
-        trials = [self.scores(thresholds(row)) for row in progress(grid, "Tuning")]
+        on_trial = [Trials(self.detector, *pair, self.labels) for pair in zip(self.evidence, self.recordings)]
+
+        def scores(tried: Thresholds) -> Scores:
+            scorer = Scorer(self.labels, [each.scored(tried) for each in on_trial])
+            scorer.gather(self.processes)
+            return scorer.scores()
+
+        trials = [scores(thresholds(row)) for row in progress(grid, "Tuning")]
 
         margin = luck(self.label_count, decoder.kind)
 
