@@ -48,6 +48,13 @@ def test_noise_within_a_recording_is_a_gap(our_section_run):
     found = model.predict(np.concatenate([music[: 30 * RATE], FOREIGN["hiss"], music[30 * RATE : 60 * RATE]]), RATE)
     assert not [each for each in found if each.end > 33 and each.start < 47]
     assert labelled_seconds(found) == pytest.approx(60, abs=5)
+    assert model.classify(np.concatenate([music[: 10 * RATE], FOREIGN["hiss"]]), RATE).confidence < 0.45
+
+
+def test_a_short_clip_is_not_foreign_for_its_padding(our_section_run):
+    model, music = music_of(our_section_run)
+    clips = music[: 20 * RATE].reshape(10, -1)
+    assert sum(model.classify(clip, RATE) is not None for clip in clips) >= 9
 
 
 def test_the_user_is_told_and_can_have_everything_labelled(our_section_run):
@@ -111,10 +118,10 @@ def test_each_class_has_its_own_threshold_for_foreign_sound():
 
 
 def test_only_a_sure_event_stands_in_foreign_sound():
-    found = intervals((0, 1, "a", 0.7), (2, 3, "a", 0.7), (4, 5, "a", 0.97))
+    found = intervals((0, 1, "a", 0.7), (2, 3, "a", 0.7), (4, 5, "a", 0.98))
     candidates = Candidates(*found.columns, LABELS, 5, foreign=np.array([0.4, 0.99, 0.99]))
     assert (decoding.doubting_foreign(candidates, np.full(3, 0.5)).confidence > 0.5).tolist() == [True, False, True]
-    assert decoding.doubting_foreign(candidates, np.ones(3)).confidence.tolist() == [0.7, 0.7, 0.97]
+    assert decoding.doubting_foreign(candidates, np.ones(3)).confidence.tolist() == [0.7, 0.7, 0.98]
 
 
 def test_a_task_that_cannot_leave_time_unlabelled_says_so():

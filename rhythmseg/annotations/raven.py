@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from rhythmseg.annotations import spreadsheet
 from rhythmseg.annotations.annotation import Annotation
 from rhythmseg.annotations.times import written
+from rhythmseg.errors import some
+from rhythmseg.progress import warn
 
 COLUMNS = ["Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)", "High Freq (Hz)"]
 FILE_COLUMNS = ["Begin File", "File Offset (s)"]
@@ -17,6 +19,8 @@ def write(annotation: Annotation) -> str:
 
 def write_many(annotations: Sequence[Annotation]) -> str:
     """Raven plays a sequence of files as one sound, so times run on from each file to the next."""
+    if empty := [annotation.audio_name for annotation in annotations if not annotation.segments]:
+        warn(f"a Raven table cannot list recordings with no labels, so it lacks {some(empty)}. A CSV table can.")
     return _table(annotations, COLUMNS + FILE_COLUMNS)
 
 

@@ -137,11 +137,14 @@ class Detector(ABC):
             what, share = f"{in_any_sound} possible events", (in_any_sound - len(found)) / max(in_any_sound, 1)
         if share > NOTABLE_FOREIGN:
             cause = f"{share:.0%} of {what} got no label, since the sound is unlike the training recordings."
-            remedy = "If it is your music, train with some of it, or `tune` with thresholds.foreign=1."
+            remedy = "If it is your music, label some of it, and train or `tune` with that."
             warn(located(f"{cause} {remedy}", file, None))
 
     def classify(self, audio: Any, sample_rate: int | None = None) -> Segment | None:
-        """One label for the whole recording: the class with the highest mean probability. None for foreign sound."""
+        """One label for the whole recording: the class with the highest mean probability. None for foreign sound.
+
+        Its confidence is that mean, in which foreign sound counts as 0. Validation has nothing to calibrate it on.
+        """
         self.check_can_classify()
         frames = self.evidence(audio, sample_rate)
         assert isinstance(frames, Frames)
@@ -151,9 +154,9 @@ class Detector(ABC):
             is_labelled = sections.label_at(frames.times) != UNLABELLED
         if not is_labelled.any():
             return None
-        mean = frames.probabilities.mean(0, dtype=np.float64, where=is_labelled[:, None]).round(DECIMALS)
-        whole = Intervals(np.zeros(1), np.array([frames.duration]), mean.argmax(keepdims=True), mean.max(keepdims=True))
-        return self.thresholds.calibrate(whole).segments(self.labels)[0]
+        mean = frames.probabilities.mean(0, dtype=np.float64, where=is_labelled[:, None])
+        confidence = round(float(mean.max() * is_labelled.mean()), DECIMALS)
+        return Segment(0.0, frames.duration, self.labels[mean.argmax()], confidence)
 
     def check_can_classify(self) -> None:
         if self.kind != "sections":

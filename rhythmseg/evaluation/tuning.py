@@ -27,7 +27,6 @@ from rhythmseg.timeline.timing import DECIMALS
 FEWEST_EVENTS = 10  # With fewer in validation, a class's own best value is mostly luck.
 AMPLE = {"events": 300, "sections": 20}  # With this many labels in validation, the best value is taken as it is.
 CONFIDENCE_FOR_SINGLE_DECISIONS = 0.7
-FOREIGN_LEAST = 0.5
 PASSING_OF_ALL, PASSING_OF_EACH = 0.99, 0.9  # The shares of labelled sound that must not count as foreign.
 ROOM_FOR_EACH = 1.0  # In log odds. A class has few labels, and its next may lie further out.
 JUDGES = {"events": judge_events, "sections": judge_sections}
@@ -81,7 +80,7 @@ class Validation:
         """High enough that nearly all labelled sound passes, and so that of every class, be it called noise."""
         parts = [_foreign_at_labels(*pair, self.labels) for pair in zip(self.recordings, self.evidence)]
         foreign, labels = (np.concatenate(column) for column in zip(*self.processes.gather(parts)))
-        shared = max(FOREIGN_LEAST, _quantile(foreign, PASSING_OF_ALL))
+        shared = max(DEFAULTS["foreign"], _quantile(foreign, PASSING_OF_ALL))
         own = [_quantile(foreign[labels == label], PASSING_OF_EACH) for label in range(len(self.detector.labels))]
         with_room = logistic(log_odds(np.array(own)) + ROOM_FOR_EACH)
         return with_room.clip(min=shared).round(DECIMALS).tolist()

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from rhythmseg.config import Config, FrontendConfig
-from rhythmseg.model.frontend import Frontend
+from rhythmseg.model.frontend import SILENCE, Frontend
 from rhythmseg.networks.layers import Partials, Residual, as_channels_last, average, convolution, for_each_frame, rises
 
 CELL = 4  # Frames.
@@ -51,5 +51,9 @@ class Gate(nn.Module):
         """The probability for each frame, as (windows, frames). It takes whatever the model's front-end gives."""
         if self.own_frontend:
             features = self.own_frontend(features)
-        logits = average(self(features), POOLED, stride=1, padding=POOLED // 2)
-        return for_each_frame(logits, frames)[:, 0].sigmoid()
+        logits = self(features)
+        # Digital silence counts only where there is nothing else, or else a short clip's padding would outvote it.
+        is_sounding = features[..., ::CELL].amax(2, keepdim=True) > SILENCE + 0.01
+        weights = is_sounding[..., : logits.shape[3]].float() + 1e-4
+        total, weight = (average(each, POOLED, stride=1, padding=POOLED // 2) for each in (logits * weights, weights))
+        return for_each_frame(total / weight, frames)[:, 0].sigmoid()

@@ -31,9 +31,9 @@ def pick_device(name: str | None) -> torch.device:
         name = default_accelerator()
         mention_unused_gpu()
     try:
-        return torch.empty(0, device=name).device
+        return torch.zeros(1, device=name).cpu().to(name).device  # The device `meta` holds no numbers to copy.
     except (RuntimeError, AssertionError, ImportError):
-        remedy = "Use cpu, cuda or cuda:1 for an NVIDIA GPU, or mps for Apple's."
+        remedy = "Use cpu. An NVIDIA GPU would be cuda or cuda:1, and Apple's mps."
         raise InputError(f"there is no device {name!r} here. {_gpu_fault() or remedy}") from None
 
 

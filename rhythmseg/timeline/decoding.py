@@ -11,8 +11,8 @@ CLOSEST_CHANGES = 1.0  # Seconds.
 LEAST_COST = 0.25  # Of a change that is certain, in units of `change_cost`.
 TINY = 1e-6
 PIECES_AT_ONCE = 256
-FOREIGN_POWER = 6  # In foreign sound a score of 0.9 becomes 0.53, and one of 0.7 becomes 0.12.
-FOREIGN_RAMP = 1.5  # Log odds above the threshold, at which that holds in full.
+FOREIGN_EXCESS = (0, 0.5, 2.5)  # Log odds above the threshold.
+FOREIGN_POWERS = (1, 6, 20)  # To which a score is raised there. So 0.9 becomes 0.53, and then 0.12.
 
 
 def sections(frames: Frames, best: np.ndarray | None = None) -> Intervals:
@@ -121,11 +121,11 @@ def _runs(edges: np.ndarray, first: np.ndarray, last: np.ndarray, label: np.ndar
 
 
 def doubting_foreign(candidates: Candidates, thresholds: np.ndarray) -> Intervals:
-    """In foreign sound only a find that is nearly certain stands, such as a known motif on a new instrument."""
+    """In foreign sound only a find that is nearly certain stands, and the more foreign, the surer it must be."""
     if candidates.foreign is None:
         return candidates
     excess = log_odds(candidates.foreign) - log_odds(thresholds[candidates.label])
-    power = np.interp(excess, (0, FOREIGN_RAMP), (1, FOREIGN_POWER))
+    power = np.interp(excess, FOREIGN_EXCESS, FOREIGN_POWERS)
     return Intervals(candidates.start, candidates.end, candidates.label, (candidates.confidence**power).round(DECIMALS))
 
 

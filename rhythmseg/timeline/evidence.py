@@ -8,7 +8,7 @@ from rhythmseg.timeline.calibration import calibrated
 from rhythmseg.timeline.intervals import Intervals
 from rhythmseg.timeline.timing import Grid
 
-DEFAULTS: dict[str, float | list[float]] = {"confidence": 0.5, "nms_iou": 0.5, "change_cost": 1, "foreign": 0.5}
+DEFAULTS: dict[str, float] = {"confidence": 0.5, "nms_iou": 0.5, "change_cost": 1, "foreign": 0.8}
 UNCALIBRATED = {"slope": 1.0, "shift": 0.0}
 
 
@@ -69,7 +69,7 @@ class Thresholds:
 
     @staticmethod
     def shared(classes: int, **values: float | list[float]) -> "Thresholds":
-        values = DEFAULTS | UNCALIBRATED | values
+        values = {**DEFAULTS, **UNCALIBRATED, **values}
         return Thresholds(**{name: np.full(classes, value, float) for name, value in values.items()})
 
     def changed(self, **values: float | list[float]) -> "Thresholds":
