@@ -42,6 +42,7 @@ def scales(model: Detector, blocks: Iterable[np.ndarray], duration: float) -> li
 
 def _power(model: Detector, blocks: Iterable[np.ndarray], frames: int, pooled: int) -> np.ndarray:
     """Each column is the mean of `pooled` frames."""
+    power_of: Callable[[Batch], np.ndarray]
     if isinstance(model, ExportedModel):
         power_of, margin = model.power, model.margin
     else:
