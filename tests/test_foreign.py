@@ -62,7 +62,8 @@ def test_the_user_is_told_and_can_have_everything_labelled(our_section_run):
     soundfile.write("hiss.wav", FOREIGN["hiss"], RATE)
     predicted = ok("predict", run, "hiss.wav")
     assert (predicted.out, "100% of the time got no label" in predicted.err) == ("start,end,label,confidence\n", True)
-    ok("report", run, "hiss.wav")
+    ok("report", run, "hiss.wav", "--output", "page.html")
+    assert '"notice">100% of the time got no label' in Path("page.html").read_text(encoding="utf-8")
     ok("tune", run, "thresholds.foreign=1")
     assert labelled_seconds(rhythmseg.load(run).predict("hiss.wav")) == pytest.approx(20)
 

@@ -4,9 +4,37 @@ import re
 
 import segmentation_models_pytorch as smp
 from torch import Tensor, nn
+from torch.nn.functional import conv2d, pad
 
 from rhythmseg.errors import InputError
 from rhythmseg.networks.base import Backbone, Network
+
+
+class DilatedOverFewBins(nn.Conv2d):
+    """Deep layers have fewer bins than their dilation, so two of a kernel's three rows would meet only padding."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.shape[2] > self.dilation[0]:
+            return super().forward(input)
+        middle_row = self.weight[:, :, 1:2]
+        over_time = self.dilation[1]
+        if self.groups == self.in_channels == self.out_channels and self.bias is None and self.stride == (1, 1):
+            return _each_channel_alone(input, middle_row.to(input.dtype), over_time)
+        return conv2d(input, middle_row, self.bias, self.stride, (0, over_time), (1, over_time), self.groups)
+
+
+def _each_channel_alone(input: Tensor, taps: Tensor, dilation: int) -> Tensor:
+    """Three shifted products. A CPU's own depthwise convolution is several times slower when it is dilated."""
+    frames = input.shape[3]
+    padded = pad(input, (dilation, dilation))
+    earlier, same, later = taps.transpose(0, 1).split(1, 3)
+    return same * input + earlier * padded[..., :frames] + later * padded[..., 2 * dilation :]
+
+
+def _is_dilated(layer: nn.Module) -> bool:
+    if type(layer) is not nn.Conv2d:
+        return False
+    return layer.kernel_size == (3, 3) and layer.padding == layer.dilation and layer.dilation[0] > 1
 
 
 class DeepLab(Network):
@@ -36,6 +64,8 @@ class DeepLab(Network):
             raise InputError(
                 f"network.encoder={encoder} does not suit DeepLabV3+. Try resnet18 or tu-xception65."
             ) from None
+        for layer in filter(_is_dilated, self.deeplab.modules()):
+            layer.__class__ = DilatedOverFewBins  # Its weights and their names stay the stock layer's.
 
     def pretrained_backbone(self) -> Backbone | None:
         if self.weights == "none":

@@ -8,7 +8,7 @@ from rhythmseg.detector import Detector
 from rhythmseg.evaluation.comparison import labels_to_score
 from rhythmseg.evaluation.seen import splits_that_held
 from rhythmseg.files import composed
-from rhythmseg.progress import log, progress, warn
+from rhythmseg.progress import collecting_warnings, log, progress, warn
 from rhythmseg.report import findings, sound, spectrogram
 from rhythmseg.report.page import write_page
 from rhythmseg.timeline.intervals import Intervals
@@ -32,7 +32,8 @@ def report(
         tier = tier or model.config.data.tier
         encoding = encoding or model.config.data.encoding
         truth = labels_for(audio, labels_file, tier, model.history.grouping, model.kind, encoding)
-    segments = model.predict(file, threshold=threshold)
+    with collecting_warnings() as warnings:
+        segments = model.predict(file, threshold=threshold)
     if truth and (truth.is_draft or drafts.is_copy_of(truth.segments, segments)):
         warn(f"{truth.labels_file} is still exactly a model's output, so it is no reference.")
         truth = None
@@ -59,6 +60,7 @@ def report(
         kind=model.kind,
         reference=truth and truth.labels_file and composed(truth.labels_file.name),
         met=met,
+        warnings=[warning.removeprefix(f"{audio}: ") for warning in warnings],
         is_demo=model.config.data.root is None,
         data=data | {"labels": labels, "duration": file.duration, "scales": scales},
         sound=page_sound.for_page(output),
