@@ -7,7 +7,7 @@ from rhythmseg.errors import InputError
 from rhythmseg.installs import needing_full_install
 from rhythmseg.timeline.segments import Segment
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Each name is imported when it is first used, since torch and Lightning take seconds to load.
 _PUBLIC = {

@@ -242,7 +242,7 @@ def test_a_report_decodes_no_more_than_it_must(tiny, monkeypatch):
     readings, decoded = [], AudioFile._decoded
     monkeypatch.setattr(AudioFile, "_decoded", lambda file: readings.append(file) or decoded(file))
     ok("report", tiny, add_recording(Path(), "a", None))
-    assert len(readings) <= 3
+    assert len(readings) == 2
 
 
 def test_listeners_that_are_not_trusted_are_left_out_and_not_missed():

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rhythmseg.audio.cache import CachedAudio, cached
-from rhythmseg.audio.fingerprint import Sketch, fingerprint_of
+from rhythmseg.audio.fingerprint import Fingerprint, Sketch
 from rhythmseg.audio.recognition import SoundIndex
 from rhythmseg.audio.stream import MISSING_SECONDS, SUFFIXES, AudioFile
 from rhythmseg.corpus.recording import Recording
@@ -51,9 +51,8 @@ def refuse_seen(history: History, recordings: Sequence[Recording], part: str, re
         raise InputError(f"{cause}, so using them for {part} would flatter it. {remedy}")
 
 
-def splits_that_held(history: History, file: AudioFile) -> set[str]:
+def splits_that_held(history: History, file: AudioFile, fingerprint: Fingerprint) -> set[str]:
     """The splits in which the model met this sound, or a part or a copy of it."""
-    fingerprint = fingerprint_of(file.blocks(file.sample_rate), file.sample_rate)
     twins = [history.recordings[number] for number in _index(history.recordings).twins_of(fingerprint)]
     same = [known for known in history.recordings if known.digest == file.digest]
     return {known.split for known in same + twins}

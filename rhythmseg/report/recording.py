@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from rhythmseg.audio.fingerprint import Fingerprinter
 from rhythmseg.audio.stream import AudioFile, resampled
 from rhythmseg.corpus import drafts, labels_for
 from rhythmseg.detector import Detector
@@ -49,9 +50,11 @@ def report(
 
     # One more decoding serves all that the page shows and plays.
     page_sound = sound.PageSound(file, linked)
-    blocks = page_sound.passing(progress(file.blocks(file.sample_rate), "Making the page", unit="block"))
+    fingerprinter = Fingerprinter(file.sample_rate)
+    decoded = progress(file.blocks(file.sample_rate), "Making the page", unit="block")
+    blocks = page_sound.passing(fingerprinter.passing(decoded))
     scales = spectrogram.scales(model, resampled(blocks, file.sample_rate, model.grid.sample_rate), file.duration)
-    met = sorted(splits_that_held(model.history, file) - {"test"})
+    met = sorted(splits_that_held(model.history, file, fingerprinter.result()) - {"test"})
     write_page(
         "recording.html",
         output,
