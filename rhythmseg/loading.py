@@ -50,7 +50,7 @@ def _load_with_torch(file: Path, device: str | None, network: ClassOrName, task:
 
 def store_tuning(detector: Detector, path: Path) -> None:
     """Write a detector's new thresholds back to the file that it came from."""
-    file = model_file(path)
+    file = model_file(path).resolve()  # Or else a link would be replaced, and its model left as it was.
     if isinstance(detector, ExportedModel):
         detector.save(file)
     else:

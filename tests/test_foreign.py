@@ -43,9 +43,10 @@ def test_noise_holds_no_sections_and_no_events(name, our_section_run, our_event_
     assert model.classify(FOREIGN[name], RATE) is None
 
 
-def test_noise_within_a_recording_is_a_gap(our_section_run):
+@pytest.mark.parametrize("name", ["hiss", "silence"])
+def test_noise_within_a_recording_is_a_gap(name, our_section_run):
     model, music = music_of(our_section_run)
-    found = model.predict(np.concatenate([music[: 30 * RATE], FOREIGN["hiss"], music[30 * RATE : 60 * RATE]]), RATE)
+    found = model.predict(np.concatenate([music[: 30 * RATE], FOREIGN[name], music[30 * RATE : 60 * RATE]]), RATE)
     assert not [each for each in found if each.end > 33 and each.start < 47]
     assert labelled_seconds(found) == pytest.approx(60, abs=5)
     assert model.classify(np.concatenate([music[: 10 * RATE], FOREIGN["hiss"]]), RATE).confidence < 0.45

@@ -71,8 +71,13 @@ def _decisions(recordings: list[Recording], label: str) -> dict[str, Any]:
         accepted += sum(each.label == label and not recording.is_checked(each) for each in recording.annotated)
         own = Intervals.unnamed([each for each in recording.rejected if each.label == label])
         rejected += len(own.centred_in(recording.start, recording.end))
-    seconds = sum(recording.checked_seconds(label) for recording in recordings if recording.decoded)
+    seconds = sum(recording.checked_seconds(label) for recording in _by_people(recordings))
     return {"hours": seconds / 3600, "accepted": accepted, "rejected": rejected}
+
+
+def _by_people(recordings: list[Recording]) -> list[Recording]:
+    """Nobody has checked a draft."""
+    return [recording for recording in recordings if recording.decoded and not recording.is_draft]
 
 
 def _decisions_table(by_label: dict[str, dict[str, Any]]) -> str:
@@ -86,7 +91,7 @@ def _amount(counts: dict[str, Any] | None) -> str:
 
 def _contents(recordings: list[Recording]) -> dict[str, Any]:
     seconds = sum(recording.seconds for recording in recordings)
-    checked_seconds = sum(recording.checked_for_any.seconds for recording in recordings if recording.decoded)
+    checked_seconds = sum(recording.checked_for_any.seconds for recording in _by_people(recordings))
     return {
         "recordings": len(rejoined(recordings)),
         "hours": seconds / 3600,

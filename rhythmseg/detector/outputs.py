@@ -84,10 +84,11 @@ class Destination:
         """Refuse to write there, if that might lose anything."""
         if not file.exists():
             return
+        if _is_beside_its_audio(file) or not self._list_of(file).is_unchanged(file):
+            cause = "exists already, and may hold your own labels, which are never replaced."
+            raise InputError(f"{cause} Choose another --output.", file)
         if not self.overwrite and not self.part:
             raise InputError("exists already. Choose another --output, or replace results with --overwrite.", file)
-        if _is_beside_its_audio(file) or not self._list_of(file).is_unchanged(file):
-            raise InputError("may hold your own labels, which are never replaced. Choose another --output.", file)
         if not self.overwrite:
             cause = "stems from another model, precision or option, or its audio has changed since."
             raise InputError(f"{cause} Choose another --output, or replace such results with --overwrite.", file)

@@ -71,7 +71,8 @@ def refuse_to_replace(path: Path, overwrite: bool) -> None:
     try:
         ExportedModel(path.read_bytes(), path)
     except InputError:
-        raise InputError("is not an exported model, and is never replaced. Choose another name.", path) from None
+        cause = "is not an exported model or is damaged, and is never replaced."
+        raise InputError(f"{cause} Choose another name.", path) from None
     if not overwrite:
         raise InputError("exists already. Choose another name, or replace it with --overwrite.", path)
 

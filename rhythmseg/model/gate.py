@@ -52,8 +52,10 @@ class Gate(nn.Module):
         if self.own_frontend:
             features = self.own_frontend(features)
         logits = self(features)
-        # Digital silence counts only where there is nothing else, or else a short clip's padding would outvote it.
-        is_sounding = features[..., ::CELL].amax(2, keepdim=True) > SILENCE + 0.01
-        weights = is_sounding[..., : logits.shape[3]].float() + 1e-4
+        # Silence at the end counts only where there is nothing else, or a short clip's padding would outvote it.
+        is_sounding = features[..., ::CELL].amax(2, keepdim=True)[..., : logits.shape[3]] > SILENCE + 0.01
+        sounding_so_far = is_sounding.float().cumsum(3)
+        is_before_the_end = is_sounding | (sounding_so_far < sounding_so_far[..., -1:])
+        weights = is_before_the_end.float() + 1e-4
         total, weight = (average(each, POOLED, stride=1, padding=POOLED // 2) for each in (logits * weights, weights))
         return for_each_frame(total / weight, frames)[:, 0].sigmoid()

@@ -10,11 +10,13 @@ from pathlib import Path
 
 from rhythmseg.corpus import Corpus, Recording, group_labels
 from rhythmseg.detector import Detector
+from rhythmseg.detector.exported import ExportedModel
 from rhythmseg.errors import InputError, some
 from rhythmseg.examples.embedding import SAMPLE_RATE
 from rhythmseg.loading import load
 from rhythmseg.model.hardware import keep_freed_memory
 from rhythmseg.model.trained import TrainedModel
+from rhythmseg.progress import warn
 from rhythmseg.review import guesses, matching, material, proposing
 from rhythmseg.review.proposals import FOLDER, Proposals
 
@@ -202,6 +204,8 @@ def _earlier_network(root: Path, kind: str, model: Path | None) -> TrainedModel 
     if model is None or (latest and latest.config.start_from == str(model.absolute())):
         return latest
     given = _open(model, kind)
+    if isinstance(given, ExportedModel):
+        warn(f"{model} is an export, which cannot be trained further. To start from its weights, give its model.ckpt.")
     return given if isinstance(given, TrainedModel) else latest
 
 

@@ -89,7 +89,7 @@ class Run:
 def model_file(path: Path) -> Path:
     file = path / MODEL if path.is_dir() else path
     if not file.is_file():
-        raise InputError("there is no such model. Give the model.ckpt of a finished run.", file)
+        raise InputError("there is no such model. Give the model.ckpt of a finished run, or an export.", file)
     return file
 
 
