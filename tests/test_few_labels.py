@@ -129,7 +129,7 @@ def test_a_threshold_moves_far_only_on_ample_evidence(events, threshold):
     candidates = Candidates(*intervals(*found).columns, LABELS, 2 * events)
     detector = TrainedModel(Model(load_config("yolo"), LABELS))
     chosen = Validation(detector, [recording], evidence=lambda *_: candidates).search()
-    assert chosen.confidence.tolist() == [threshold] * 3
+    assert chosen.confidence.tolist() == chosen.calibrate(intervals((0, 1, "a", threshold))).confidence.tolist() * 3
 
 
 def test_a_class_of_single_decisions_gets_a_stricter_threshold():

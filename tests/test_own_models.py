@@ -81,13 +81,17 @@ def test_bfloat16_gradients_are_right(name):
     for enabled in False, True:
         with torch.autocast("cpu", enabled=enabled):
             total = model(samples).square().sum()
-        gradients.append(torch.cat([each.flatten() for each in torch.autograd.grad(total, list(model.parameters()))]))
+        gradients.append(
+            torch.cat([each.flatten() for each in torch.autograd.grad(total, list(model.network.parameters()))])
+        )
     assert torch.cosine_similarity(*gradients, 0) > 0.99
 
 
 @pytest.mark.parametrize("seconds", [0.01, 3, 245.76, 246])
-def test_sections_tile_a_recording_of_any_length(our_section_run, seconds):
-    sections = rhythmseg.load(our_section_run).predict(noise(seconds), 8000)
+def test_sections_tile_a_recording_of_any_length_if_the_gate_is_open(our_section_run, seconds):
+    model = rhythmseg.load(our_section_run)
+    model.thresholds = model.thresholds.changed(foreign=1)
+    sections = model.predict(noise(seconds), 8000)
     assert [0, *(each.end for each in sections)] == [*(each.start for each in sections), seconds]
 
 
@@ -113,6 +117,7 @@ def test_the_cost_of_a_change_can_be_tuned(our_section_run):
     searched = ok("tune", copy, "--dry-run", "--json").json
     assert searched["val/iou"] == metrics(copy)["val/iou"]
     assert ok("tune", copy, "thresholds.change_cost=1000", "--json").json["val/boundary_f1_3s"] == 0
+    ok("tune", copy, "thresholds.foreign=1")
     assert len(rhythmseg.load(copy).predict(noise(30), 8000)) == 1
     assert "thresholds.change_cost" in refused("tune", copy, "thresholds.confidence=0.5")
 
@@ -127,10 +132,10 @@ def test_new_labels_keep_all_but_the_last_layer_and_the_memory_of_the_audio(our_
         add_recording(Path("corpus"), stem, "0,1,w\n1,2,x\n2,3,y\n3,4,z\n", seconds=4)
     assert "Use its config, events" in refused(*start(our_event_run, "corpus", config="short_events"))
     assert "new last layer" in ok(*start(our_event_run, "corpus")).err
-    old, new = (dict(rhythmseg.load(folder).model.named_parameters()) for folder in (our_event_run, "run"))
+    old, new = (dict(rhythmseg.load(folder).model.network.named_parameters()) for folder in (our_event_run, "run"))
     assert {name for name in old if not torch.allclose(old[name], new[name], atol=1e-6)} == {
-        "network.head.weight",
-        "network.head.bias",
+        "head.weight",
+        "head.bias",
     }
     assert ok("test", "run", "--json").json["test/true_count"] == 4
     assert "(train)" in refused("test", "run", f"data.root={motifs}", "data.labels={Forge: w}")

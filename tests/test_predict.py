@@ -121,7 +121,7 @@ def test_mistakes(section_run):
     assert "not a rhythmseg model" in refused("predict", "a.csv", audio)
     assert "no such file" in refused("predict", section_run, "nowhere.wav")
     assert "no device" in refused("predict", section_run, audio, "--device", "cuda:99")
-    assert "no threshold" in refused("predict", section_run, audio, "--threshold", 0.5)
+    assert "between 0 and 1" in refused("predict", section_run, audio, "--threshold", 1.5)
     torch.save({"format_version": 99, "package_version": "9.0"}, "later.ckpt")
     assert "Upgrade" in refused("predict", "later.ckpt", audio)
 

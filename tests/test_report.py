@@ -212,8 +212,8 @@ def test_fifty_lanes_fit_the_screen_and_counts_and_filters_say_what_they_mean(ou
 def test_a_real_report_counts_as_the_scorer_does_and_owns_up_to_training_audio(our_event_run, motifs, visit):
     with (our_event_run / "splits.csv").open() as file:
         files = {row["split"]: motifs / row["file"] for row in csv.DictReader(file)}
-    ok("report", our_event_run, files["train"], "--output", "a.html", "--threshold", 0.05)
-    Path("found.csv").write_text(ok("predict", our_event_run, files["train"], "--threshold", 0.05).out)
+    ok("report", our_event_run, files["train"], "--output", "a.html", "--threshold", 0)
+    Path("found.csv").write_text(ok("predict", our_event_run, files["train"], "--threshold", 0).out)
     scores = ok("score", files["train"].with_suffix(".csv"), "found.csv", "--as", "events", "--json").json
     page = visit("a.html")
     expect(page.locator(".notice").first).to_contain_text("train split")

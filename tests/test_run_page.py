@@ -39,7 +39,7 @@ def test_a_runs_page_shows_and_explains_its_scores_and_sorts(fixture, score, req
         page.locator("#classes th").nth(1).click()
     shown = [float(row[1]) for row in rows(page, "#classes")[1:]]
     assert shown == sorted((round(scores[key], 3) for key in scores if key.startswith(f"test/{score}/")), reverse=True)
-    pictures, curves = (2, 4) if score == "f1" else (3, 0)
+    pictures, curves = (3, 4) if score == "f1" else (4, 0)
     assert page.evaluate("[...document.images].map((image) => image.naturalWidth > 0)") == [True] * pictures
     assert page.locator("polyline").count() == curves
     assert page.locator(".tick").all_text_contents() == ["0", "0", "0.5", "0.5", "1", "1"] * curves

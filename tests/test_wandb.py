@@ -68,7 +68,7 @@ def test_an_offline_run_reads_back(pansori):
     assert logged["summary"]["train/loss"] > 0
     (folder,) = Path("run/wandb").glob("offline-run-*")
     media = sorted(path.name.split("_")[0] for path in (folder / "files/media").rglob("*.*"))
-    assert media == ["classes", "classes", "confusion", "learning", "test-1"]
+    assert media == ["classes", "classes", "confusion", "learning", "reliability", "test-1"]
     assert b"model.ckpt" in next(folder.glob("*.wandb")).read_bytes()
 
 

@@ -84,7 +84,7 @@ class History:
 
     @classmethod
     def of(cls, grouping: Any, recordings: Sequence[Recording]) -> Self:
-        trained_on = [recording for recording in recordings if recording.split == "train"]
+        trained_on = [each for each in recordings if each.split == "train" and each.audio.sample_rate]
         return cls(grouping, [KnownRecording.of(recording) for recording in recordings], audible_labels(trained_on))
 
     @property

@@ -29,4 +29,7 @@ def binned(verdicts: Verdicts) -> np.ndarray:
 def calibration_scores(bins: np.ndarray) -> Scores:
     """The expected calibration error is the mean gap between confidence and the share that is right."""
     found, expected, right = bins
-    return {"calibration_error": float(np.abs(expected - right).sum() / found.sum())} if found.any() else {}
+    if not found.any():
+        return {}
+    # Rounded, so that the order in which finds were added up does not show.
+    return {"calibration_error": round(float(np.abs(expected - right).sum() / found.sum()), 9)}
