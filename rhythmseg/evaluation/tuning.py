@@ -181,6 +181,8 @@ def given_thresholds(detector: Detector, given: dict[str, Any]) -> Thresholds:
         name, has_label, label = key.partition(".")
         if name not in detector.decoder.settable:
             known = [f"thresholds.{each}" for each in detector.decoder.settable]
+            if name in DEFAULTS:  # No slip of the pen, but a threshold of another kind of model.
+                raise InputError(f"this model has no thresholds.{name}. It has {some(known)}.")
             raise InputError(f"unknown key thresholds.{name}. {suggestion(f'thresholds.{name}', known)}")
         if has_label and label not in detector.labels:
             raise InputError(f"the model has no class {label}. {suggestion(label, detector.labels)}")
