@@ -1,8 +1,8 @@
 """What a corpus is made of."""
 
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -206,3 +206,12 @@ class Corpus:
         moved = [f"{label} → {name}" for label, name in self.classes.items() if name not in (label, None)]
         left_out = [f"{label} ({count})" for label, count in Counter(each.label for each in self.left_out).items()]
         return [f"{what}: {', '.join(items)}" for what, items in (("Grouped", moved), ("Left out", left_out)) if items]
+
+
+def labelled_by_class(recordings: Iterable[Recording]) -> dict[str, list[tuple[Recording, Segment]]]:
+    """Each class's sections or events with their recordings, in the order in which they are met."""
+    by_class = defaultdict(list)
+    for recording in recordings:
+        for segment in recording.annotated:
+            by_class[segment.label].append((recording, segment))
+    return dict(by_class)

@@ -91,8 +91,9 @@ class Detector(ABC):
     def evidence_from(self, source: Source) -> Evidence:
         """Validation, testing, tuning and prediction all run through this loop."""
         silence = Silence(self.grid.sample_rate)
+        heeds_silence = self.kind == "events" and bool(self.history.audible_labels)
         blocks = source.blocks(self.grid.sample_rate)
-        if self.kind == "events":
+        if heeds_silence:
             blocks = silence.passing(blocks)
         queue = batches(blocks, self.decoder.windowing, self.margin, self.batch_samples)
         frames = 1
@@ -110,7 +111,7 @@ class Detector(ABC):
 
         gathered = self.decoder.gather(summaries())
         evidence = self.decoder.as_evidence(gathered, frames, source.duration)
-        if self.kind == "events":
+        if heeds_silence:
             return silence.cleared(evidence, np.isin(self.labels, self.history.audible_labels))
         return evidence
 

@@ -124,7 +124,7 @@ def with_description(graph: bytes, detector: Detector) -> bytes:
         "package_version": __version__,
         "config": asdict(detector.config),
         "labels": detector.labels,
-        "thresholds": {name: values.tolist() for name, values in asdict(detector.thresholds).items()},
+        "thresholds": detector.thresholds.as_stored(),
         "decoder": _describe_decoder(detector.decoder),
         "margin": detector.margin,
         "parameters": detector.parameter_count,

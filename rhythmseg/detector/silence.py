@@ -1,12 +1,11 @@
 """Silence holds no event, whatever a network makes of it, unless the user has labelled silence as one."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from rhythmseg.corpus.recording import Recording
+from rhythmseg.corpus.recording import Recording, labelled_by_class
 from rhythmseg.timeline.evidence import Evidence, Frames
 from rhythmseg.timeline.stretches import Stretches
 from rhythmseg.timeline.timing import Grid, samples_in
@@ -56,12 +55,8 @@ class Silence:
 
 def audible_labels(recordings: Sequence[Recording]) -> list[str]:
     """The classes whose labels have sound in them, bar a few slips."""
-    by_class = defaultdict(list)
-    for recording in recordings:
-        for segment in recording.annotated:
-            by_class[segment.label].append((recording, segment))
     audible = []
-    for label, labelled in sorted(by_class.items()):
+    for label, labelled in sorted(labelled_by_class(recordings).items()):
         heard = labelled[:: -(-len(labelled) // LABELS_HEARD)]
         silent = [_is_silent(recording, segment.start, segment.end) for recording, segment in heard]
         if np.mean(silent) < 0.25:

@@ -148,7 +148,7 @@ class Matcher(Detector):
             "embedding": self.weights,
             "source": self.source,
             "places": {digest: as_rows(examples) for digest, examples in self.places.items()},
-            "thresholds": {name: values.tolist() for name, values in asdict(self.thresholds).items()},
+            "thresholds": self.thresholds.as_stored(),
             **self.history.as_stored(),
         }
         storage.write(Path(path), contents)

@@ -7,7 +7,16 @@ from torch import Tensor, nn
 
 from rhythmseg.config import Config, FrontendConfig
 from rhythmseg.model.frontend import SILENCE, Frontend
-from rhythmseg.networks.layers import Partials, Residual, as_channels_last, average, convolution, for_each_frame, rises
+from rhythmseg.networks.layers import (
+    Partials,
+    Residual,
+    as_channels_last,
+    average,
+    convolution,
+    for_each_frame,
+    rises,
+    shape_layers,
+)
 
 CELL = 4  # Frames.
 POOLED = 31  # Cells that its judgement is averaged over: 5 or 6 s, or half a second for short events.
@@ -30,11 +39,7 @@ class Gate(nn.Module):
         self.frontend_config = BESIDE_AN_ENCODER if config.encoder.name else config.frontend
         bins = self.frontend_config.bins
         self.partials = Partials(bins)
-        self.shapes = nn.Sequential(
-            convolution(2, 16, (5, 4), stride=2, padding=(2, 1)),
-            convolution(16, 32, 3, stride=(2, 1), padding=1),
-            convolution(32, 32, 3, stride=2, padding=1),
-        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.shapes = nn.Sequential(*shape_layers()).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         registers = math.ceil(bins / 8)
         self.course = nn.Sequential(convolution(32 * registers, 64, 1), Residual(64, 1), Residual(64, 2), nn.ReLU())
         self.head = nn.Conv2d(64, 1, 1)

@@ -57,7 +57,7 @@ def description(model: Model, thresholds: Thresholds, history: History) -> dict[
         "package_version": __version__,
         "config": asdict(model.config),
         "labels": model.labels,
-        "thresholds": {name: values.tolist() for name, values in asdict(thresholds).items()},
+        "thresholds": thresholds.as_stored(),
         "encoder": model.encoder_architecture,
         "own_code": model.own_code.checksums,
         **history.as_stored(),

@@ -2,17 +2,14 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 from torch.nn.functional import max_pool2d
 
 from rhythmseg.networks.base import Network
-from rhythmseg.networks.layers import Residual, convolution, stack_harmonics, with_onsets
+from rhythmseg.networks.layers import CentreLayer, Residual, convolution, stack_harmonics, with_onsets
 
 HARMONICS = (0, 12, 19, 24)  # The first four, in semitones above a note.
 BLOCKS = 6
-# Where each of the five outputs for a class begins: most cells hold no centre, start or end.
-FIRST_OUTPUTS = (-5.0, -5.0, -5.0, 2.0, 2.0)
 
 
 class EventNetwork(Network):
@@ -42,10 +39,7 @@ class EventNetwork(Network):
         self.patterns = nn.Conv2d(filters, width, 1, bias=False)
         self.course = nn.Sequential(nn.BatchNorm2d(width), convolution(width, width, 1))
         self.blocks: Any = nn.Sequential(*(Residual(width, kernel=3) for _ in range(BLOCKS)))
-        self.head = nn.Conv2d(width, len(FIRST_OUTPUTS) * classes, 1)
-        with torch.no_grad():
-            self.head.weight /= 10
-            self.head.get_parameter("bias").copy_(torch.tensor(FIRST_OUTPUTS).repeat_interleave(classes))
+        self.head = CentreLayer(width, classes)
 
     def set_receptive_field(self, frames: int) -> None:
         """The blocks see about one training window, whether that holds a syllable or a 30 s motif."""
@@ -57,7 +51,7 @@ class EventNetwork(Network):
         return [self.head]
 
     def output_classes(self, classes: int) -> list[int | None]:
-        return [number for _ in FIRST_OUTPUTS for number in range(classes)]
+        return CentreLayer.output_classes(classes)
 
     def forward(self, features: Tensor) -> Tensor:
         hidden = self.notes(stack_harmonics(with_onsets(features), HARMONICS, features.shape[2]))
@@ -66,5 +60,4 @@ class EventNetwork(Network):
         pitches = hidden.shape[2]
         in_any_key = max_pool2d(self.patterns(hidden), (pitches, 1))
         hidden = self.blocks(self.course(in_any_key))
-        output = self.head(hidden.relu())
-        return output[:, :, 0].unflatten(1, (len(FIRST_OUTPUTS), -1))
+        return self.head.by_class(hidden.relu())

@@ -7,8 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from rhythmseg.networks.base import Network
-from rhythmseg.networks.events import FIRST_OUTPUTS
-from rhythmseg.networks.layers import Residual, convolution
+from rhythmseg.networks.layers import CentreLayer, Residual, as_channels_last, convolution
 
 FEATURE_DROPOUT = 0.3
 DROPOUT = 0.2
@@ -32,7 +31,7 @@ class Head(Network):
         self.context = nn.Sequential(convolution(channels, width, 1), *blocks, nn.ReLU())
 
     def scaled(self, features: Tensor) -> Tensor:
-        return self.scale(features.transpose(1, 2).contiguous(memory_format=torch.channels_last))
+        return self.scale(as_channels_last(features.transpose(1, 2)))
 
 
 class SectionHead(Head):
@@ -76,17 +75,13 @@ class EventHead(Head):
 
     def __init__(self, classes: int, channels: int, width: int = 128) -> None:
         super().__init__(channels, width, dilations=(1, 2, 4, 8, 16, 32))
-        self.head = nn.Conv2d(width, len(FIRST_OUTPUTS) * classes, 1)
-        with torch.no_grad():
-            self.head.weight /= 10
-            self.head.get_parameter("bias").copy_(torch.tensor(FIRST_OUTPUTS).repeat_interleave(classes))
+        self.head = CentreLayer(width, classes)
 
     def output_layers(self) -> list[nn.Module]:
         return [self.head]
 
     def output_classes(self, classes: int) -> list[int | None]:
-        return [number for _ in FIRST_OUTPUTS for number in range(classes)]
+        return CentreLayer.output_classes(classes)
 
     def forward(self, features: Tensor) -> Tensor:
-        output = self.head(self.context(self.scaled(features)))
-        return output[:, :, 0].unflatten(1, (len(FIRST_OUTPUTS), -1))
+        return self.head.by_class(self.context(self.scaled(features)))

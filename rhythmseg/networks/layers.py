@@ -85,6 +85,36 @@ class Partials(nn.Module):
         return self.contrast @ features
 
 
+def shape_layers() -> list[nn.Module]:
+    """From two channels of a spectrum to 32 of small shapes, on an eighth of the bins and a quarter of the frames."""
+    return [
+        convolution(2, 16, (5, 4), stride=2, padding=(2, 1)),
+        convolution(16, 32, 3, stride=(2, 1), padding=1),
+        convolution(32, 32, 3, stride=2, padding=1),
+    ]
+
+
+class CentreLayer(nn.Conv2d):
+    """The last layer of a network for the task `centre`."""
+
+    # Where each of the five outputs for a class begins: most cells hold no centre, start or end.
+    FIRST_OUTPUTS = (-5.0, -5.0, -5.0, 2.0, 2.0)
+
+    def __init__(self, width: int, classes: int) -> None:
+        super().__init__(width, len(self.FIRST_OUTPUTS) * classes, 1)
+        with torch.no_grad():
+            self.weight /= 10
+            self.get_parameter("bias").copy_(torch.tensor(self.FIRST_OUTPUTS).repeat_interleave(classes))
+
+    @classmethod
+    def output_classes(cls, classes: int) -> list[int | None]:
+        return [number for _ in cls.FIRST_OUTPUTS for number in range(classes)]
+
+    def by_class(self, hidden: Tensor) -> Tensor:
+        """(windows, 5, classes, cells)."""
+        return self(hidden)[:, :, 0].unflatten(1, (len(self.FIRST_OUTPUTS), -1))
+
+
 class Residual(nn.Module):
     """Two convolutions over time, on (windows, channels, 1, frames).
 

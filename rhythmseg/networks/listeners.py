@@ -16,6 +16,7 @@ from rhythmseg.networks.layers import (
     convolution,
     convolution_1d,
     for_each_frame,
+    shape_layers,
     stack_harmonics,
     with_onsets,
 )
@@ -55,12 +56,7 @@ class Voice(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.shapes = nn.Sequential(
-            convolution(2, 16, (5, 4), stride=2, padding=(2, 1)),
-            convolution(16, 32, 3, stride=(2, 1), padding=1),
-            convolution(32, 32, 3, stride=2, padding=1),
-            nn.MaxPool2d((5, 1), stride=(3, 1)),
-        )
+        self.shapes = nn.Sequential(*shape_layers(), nn.MaxPool2d((5, 1), stride=(3, 1)))
         blocks = [Residual(WIDTH, dilation, dropout=DROPOUT) for dilation in (1, 2)]
         self.course = nn.Sequential(convolution_1d(3 * 32, WIDTH, 1), *blocks, nn.ReLU())
 

@@ -75,6 +75,10 @@ class Thresholds:
     def changed(self, **values: float | list[float]) -> "Thresholds":
         return replace(self, **{name: np.full(len(self.confidence), value, float) for name, value in values.items()})
 
+    def as_stored(self) -> dict[str, list[float]]:
+        """Plain values, which `shared` takes."""
+        return {name: values.tolist() for name, values in vars(self).items()}
+
     def calibrate(self, found: Intervals) -> Intervals:
         confidence = calibrated(found.confidence, self.slope[found.label], self.shift[found.label])
         return Intervals(found.start, found.end, found.label, confidence)

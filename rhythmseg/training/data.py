@@ -4,7 +4,6 @@ import copy
 import math
 import signal
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
@@ -28,7 +27,7 @@ from rhythmseg.training.frozen import FeatureWindows
 from rhythmseg.training.pretrained import starting_model
 from rhythmseg.training.processes import rank_and_world
 from rhythmseg.training.recordings import recording_loader
-from rhythmseg.training.windows import Region, TrainingWindows, WindowNumbers
+from rhythmseg.training.windows import Region, TrainingWindows, WindowNumbers, equal_for_each_label
 
 FEWEST_EPOCH_BATCHES = 50
 GPU_WORKERS = 4
@@ -147,11 +146,7 @@ class CorpusDataModule(LightningDataModule, ABC):
         """Under `data.balanced`, every class is drawn equally often. There is one region for each training label."""
         if not self.config.data.balanced:
             return regions
-        labels = [segment.label for _, segment in self.labelled]
-        totals: dict[str, float] = defaultdict(float)
-        for region, label in zip(regions, labels):
-            totals[label] += region.weight
-        return [replace(region, weight=region.weight / totals[label]) for region, label in zip(regions, labels)]
+        return equal_for_each_label(regions, [segment.label for _, segment in self.labelled])
 
     def _training_windows(self) -> TrainingWindows:
         """Cached features need the model that is being trained. Waveforms suit every model."""

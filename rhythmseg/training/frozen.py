@@ -111,7 +111,7 @@ class FeatureWindows(TrainingWindows):
     def __getitem__(self, number: int) -> tuple[np.ndarray, np.float32, np.ndarray]:
         rng = np.random.default_rng([self.seed, number])
         grid = self.task.grid
-        chosen = min(int(self.cumulative_shares.searchsorted(rng.random())), len(self.regions) - 1)
+        chosen = self._choose_region(rng)
         region, truth = self.regions[chosen], self.truths[chosen]
         recording = region.recording
 
@@ -119,8 +119,5 @@ class FeatureWindows(TrainingWindows):
         features = self.encoded[chosen].read(first, self.task.training_frames)
         start = recording.start + first * grid.frame_seconds
         seconds = min(self.task.training_seconds, recording.end - start)
-        target = self.task.target(truth.segments.near(start, seconds), seconds)
-        if truth.known is not None:
-            times = start + self.task.training_times
-            target = self.task.mark_unknown(target, np.stack([known.hold(times) for known in truth.known]))
+        target = self._target(truth.segments.near(start, seconds), seconds, truth, start + self.task.training_times)
         return features, np.float32(1), target

@@ -2,7 +2,6 @@
 
 import copy
 import math
-from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +13,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from rhythmseg.config import Config
 from rhythmseg.config.schema import AugmentConfig
-from rhythmseg.corpus.recording import Recording
+from rhythmseg.corpus.recording import Recording, labelled_by_class
 from rhythmseg.detector.silence import audible_labels
 from rhythmseg.model.assembly import Model
 from rhythmseg.model.augment import change_sound, change_tempo
@@ -84,8 +83,7 @@ class Examples:
         self.config = replace(config, augment=AUGMENT)
         self.rng = np.random.default_rng(config.seed)
         self.samples = SPARE_FRAMES * gate.frontend_config.hop
-        labels = {segment.label for recording in recordings for segment in recording.annotated}
-        silence_is_a_class = labels != set(audible_labels(recordings))
+        silence_is_a_class = labelled_by_class(recordings).keys() != set(audible_labels(recordings))
         noises = [kind for kind in foreign.NOISES if kind is not foreign.silence or not silence_is_a_class]
         self.own = self._spectra(self._labelled_moments(recordings, count))
         self.noise = self._spectra(self._synthetic(noises, count // 6))
@@ -108,11 +106,7 @@ class Examples:
 
     def _labelled_moments(self, recordings: list[Recording], count: int) -> list[np.ndarray]:
         """Every class in turn, so that a rare one is as familiar as the rest."""
-        by_class = defaultdict(list)
-        for recording in recordings:
-            for segment in recording.annotated:
-                by_class[segment.label].append((recording, segment))
-        classes, moments = list(by_class.values()), []
+        classes, moments = list(labelled_by_class(recordings).values()), []
         for number in range(count):
             labelled = classes[number % len(classes)]
             recording, segment = labelled[self.rng.integers(len(labelled))]

@@ -1,6 +1,5 @@
 """How much each of a network's opinions on the class counts, by how well it does on validation."""
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +12,7 @@ from rhythmseg.config.schema import AugmentConfig
 from rhythmseg.corpus.recording import Recording
 from rhythmseg.model.assembly import Model
 from rhythmseg.timeline.intervals import UNLABELLED
-from rhythmseg.training.windows import Region, TrainingWindows
+from rhythmseg.training.windows import Region, TrainingWindows, equal_for_each_label
 
 WINDOWS = 64
 BATCH = 8
@@ -22,8 +21,8 @@ CAUTION = 0.02  # Against large weights, so that opinions which do about equally
 
 def weigh_opinions(model: Model, validation: list[Recording]) -> None:
     """Sets the network's `trust`, whose mean is 1."""
-    regions = _regions(validation, model.labels)
-    if not model.network.opinions or not regions:
+    regions = _regions(validation, model.labels) if model.network.opinions else []
+    if not regions:
         return
     logits, labels = _opinions(model, regions)
     if len(labels):
@@ -52,10 +51,8 @@ def _regions(validation: list[Recording], labels: list[str]) -> list[Region]:
     """Every class is drawn equally often. Classes that the model lacks are left unlabelled."""
     known = [replace(each, segments=[s for s in each.segments if s.label in labels]) for each in validation]
     labelled = [(recording, section) for recording in known for section in recording.annotated]
-    seconds: Counter[str] = Counter()
-    for _, section in labelled:
-        seconds[section.label] += section.duration  # type: ignore[assignment]
-    return [Region(each, s.start, s.end, s.duration / seconds[s.label]) for each, s in labelled]
+    regions = [Region(each, section.start, section.end, section.duration) for each, section in labelled]
+    return equal_for_each_label(regions, [section.label for _, section in labelled])
 
 
 @torch.no_grad()

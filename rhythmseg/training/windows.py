@@ -1,8 +1,9 @@
 """Random windows of waveform for training, with their targets drawn on the fly."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from torch.utils.data import Dataset, DistributedSampler
@@ -31,6 +32,14 @@ class Region:
     start: float
     end: float
     weight: float
+
+
+def equal_for_each_label(regions: list[Region], labels: list[str]) -> list[Region]:
+    """The regions, reweighted so that those of each label weigh 1 in all."""
+    totals: dict[str, float] = defaultdict(float)
+    for region, label in zip(regions, labels):
+        totals[label] += region.weight
+    return [replace(region, weight=region.weight / totals[label]) for region, label in zip(regions, labels)]
 
 
 @dataclass(frozen=True)
@@ -81,7 +90,7 @@ class TrainingWindows(Dataset):
         """Samples, the rate at which to play them, and the target that then holds."""
         rng = np.random.default_rng([self.seed, number])
         grid = self.task.grid
-        chosen = min(int(self.cumulative_shares.searchsorted(rng.random())), len(self.regions) - 1)
+        chosen = self._choose_region(rng)
         region, truth = self.regions[chosen], self.truths[chosen]
         rate = self.augment.tempo ** rng.uniform(-1, 1)
         played = self._samples_at(rate)
@@ -94,10 +103,18 @@ class TrainingWindows(Dataset):
         times = grid.sample_seconds(first) + self.task.training_times * rate  # Of each frame, in the recording.
         if rng.random() < self.augment.splice:
             labels = self._splice(samples, labels, times, region.recording, truth.segments, played, rng)
-        target = self.task.target(labels.played_at(rate), seconds / rate)
-        if truth.known is not None:
-            target = self.task.mark_unknown(target, np.stack([known.hold(times) for known in truth.known]))
+        target = self._target(labels.played_at(rate), seconds / rate, truth, times)
         return self.task.windowing.pad(samples, self.size), np.float32(rate), target  # Apple's GPU has no float64.
+
+    def _choose_region(self, rng: np.random.Generator) -> int:
+        return min(int(self.cumulative_shares.searchsorted(rng.random())), len(self.regions) - 1)
+
+    def _target(self, labels: Intervals, seconds: float, truth: Truth, times: np.ndarray) -> np.ndarray:
+        """With what nobody has checked marked as unknown. `times` are those of the frames in the recording."""
+        target = self.task.target(labels, seconds)
+        if truth.known is None:
+            return target
+        return self.task.mark_unknown(target, np.stack([known.hold(times) for known in truth.known]))
 
     def _samples_at(self, rate: float) -> int:
         return math.ceil(self.task.training_frames * rate) * self.task.grid.hop
